@@ -1,0 +1,46 @@
+"""The keys that every recipe shares, at the paper's settings. docs/training.md explains each."""
+
+from ml_collections import ConfigDict
+from ml_collections.config_dict import placeholder
+
+CORPORA = ("naive", "naive_remove", "hashtag_any", "hashtag_end", "emoji_any", "emoji_end")
+
+
+def shared(objective: str) -> ConfigDict:
+    config = ConfigDict()
+    config.objective = objective
+    config.init_from = "FacebookAI/roberta-base"
+    config.seed = 0
+
+    config.data = ConfigDict()
+    config.data.path = placeholder(str)
+    config.data.limit = placeholder(int)
+
+    config.batch_size = 8192
+    config.learning_rate = placeholder(float)
+    config.epochs = placeholder(int)
+    config.steps = placeholder(int)
+    config.warmup = 0.1
+    config.weight_decay = 0.01
+    config.adam_epsilon = 1e-6
+    config.clip_norm = 1.0
+
+    config.eval_every = placeholder(int)
+    config.eval_posts = placeholder(int)
+    config.patience = placeholder(int)
+    config.log_every = 10
+    config.checkpoint_every = 500
+
+    config.precision = "auto"
+    config.micro_batch_tokens = placeholder(int)
+    return config
+
+
+def on_corpus(objective: str, corpus: str, posts: int) -> ConfigDict:
+    """A stage that reads a prepared corpus, where an epoch can take a day."""
+    config = shared(objective)
+    config.data.corpus = corpus
+    config.data.limit = posts
+    config.eval_every = 1000
+    config.eval_posts = 2000
+    return config

@@ -1,0 +1,28 @@
+"""A classifier for a labelled task: TweetEval's `emotion`, or a `table` of your own.
+
+    pragmax train --config=downstream:emotion --config.data.path=tweeteval --workdir=runs/emotion
+
+The paper's test macro-F1 on emotion is 77.99 from RoBERTa, and 80.50 from PragS2.
+"""
+
+from ml_collections import ConfigDict
+from ml_collections.config_dict import placeholder
+
+from pragmax.configs import base
+
+VARIANTS = ("emotion", "table")
+
+
+def get_config(task: str = "emotion") -> ConfigDict:
+    config = base.shared("classifier")
+    config.data.task = task
+    config.data.max_length = placeholder(int)  # 60, or 70 for pairs
+    if task == "table":
+        config.data.text_column = placeholder(str)
+        config.data.label_column = placeholder(str)
+        config.data.pair_column = placeholder(str)
+    config.batch_size = 8  # the paper takes 64 from 15,000 rows on
+    config.learning_rate = 5e-6
+    config.epochs = 20
+    config.patience = 5
+    return config

@@ -1,0 +1,15 @@
+"""PragS1: pragmatic masking on hashtag_end, then surrogate fine-tuning on emoji.
+
+    pragmax train --config=prags1 --config.data.path=corpus --workdir=runs/prags1
+
+With 1% of the labels, the paper's mean macro-F1 is 59.90; RoBERTa's is 48.74.
+"""
+
+from ml_collections import ConfigDict
+
+from pragmax.configs import pm, sft
+
+
+def get_config() -> ConfigDict:
+    stages = {"pm": pm.get_config("hashtag_end"), "sft": sft.get_config("emoji")}
+    return ConfigDict({"stages": tuple(stages), **stages})

@@ -1,0 +1,1 @@
+"""Flax NNX encoders and heads, and their names in PyTorch."""

@@ -1,0 +1,93 @@
+"""The shape of an encoder, read from a Hugging Face `config.json`."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
+
+import jax
+from jaxtyping import Array
+
+from ..errors import InputError
+
+
+class Family(NamedTuple):
+    """How one `model_type` differs from the others. The arithmetic is the same in all."""
+
+    class_prefix: str  # of its classes in transformers
+    weight_prefix: str
+    like_roberta: bool  # in its heads' names, and in counting positions from after the pad id
+
+
+FAMILIES = {
+    "roberta": Family("Roberta", "roberta", like_roberta=True),
+    "xlm-roberta": Family("XLMRoberta", "roberta", like_roberta=True),
+    "bert": Family("Bert", "bert", like_roberta=False),
+    "ernie": Family("Ernie", "ernie", like_roberta=False),
+}
+_ACTIVATIONS = {
+    "gelu": functools.partial(jax.nn.gelu, approximate=False),
+    "gelu_new": functools.partial(jax.nn.gelu, approximate=True),
+    "relu": jax.nn.relu,
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class EncoderConfig:
+    """Fields are named, and default, as in transformers."""
+
+    model_type: str
+    vocab_size: int
+    hidden_size: int
+    num_hidden_layers: int
+    num_attention_heads: int
+    intermediate_size: int
+    max_position_embeddings: int = 512
+    type_vocab_size: int = 2
+    pad_token_id: int = 1
+    hidden_act: str = "gelu"
+    hidden_dropout_prob: float = 0.1
+    attention_probs_dropout_prob: float = 0.1
+    classifier_dropout: float | None = None
+    layer_norm_eps: float = 1e-12
+    initializer_range: float = 0.02
+    use_task_id: bool = False  # ERNIE adds an embedding of the task
+    task_type_vocab_size: int = 3
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        supported = {
+            "model_type": (stored.get("model_type"), tuple(FAMILIES)),
+            "hidden_act": (stored.get("hidden_act", "gelu"), tuple(_ACTIVATIONS)),
+            "position_embedding_type": (stored.get("position_embedding_type", "absolute"), ("absolute",)),
+            "is_decoder": (stored.get("is_decoder", False), (False,)),
+        }
+        for key, (value, choices) in supported.items():
+            if value not in choices:
+                listed = ", ".join(map(str, choices))
+                raise InputError(f"its {key} is {value!r}; choose a model with one of {listed}")
+        values = {}
+        for field in dataclasses.fields(cls):
+            value = stored.get(field.name)
+            if value is None and field.default is not dataclasses.MISSING:
+                continue
+            if not isinstance(value, str if field.type is str else int | float):
+                raise InputError(f"its config.json has no valid {field.name}; restore that file")
+            values[field.name] = value
+        return cls(**values)
+
+    @property
+    def family(self) -> Family:
+        return FAMILIES[self.model_type]
+
+    @property
+    def activation(self) -> Callable[[Array], Array]:
+        return _ACTIVATIONS[self.hidden_act]
+
+    @property
+    def first_position(self) -> int:
+        return self.pad_token_id + 1 if self.family.like_roberta else 0
+
+    @property
+    def max_length(self) -> int:
+        return self.max_position_embeddings - self.first_position

@@ -1,0 +1,77 @@
+"""The heads that turn hidden states into logits, and the model: an encoder with a head."""
+
+import enum
+
+import jax.numpy as jnp
+from flax import nnx
+from jaxtyping import Array, Float, Int
+
+from .dropout import Dropout
+from .encoder import Encoder, Rows
+from .layers import Layers
+
+
+class HeadKind(enum.StrEnum):
+    MASKED_TOKENS = "masked_tokens"
+    SURROGATE = "surrogate"
+    CLASSIFIER = "classifier"
+
+
+class TokenHead(nnx.Module):
+    """Scores the vocabulary. It owns no output matrix, so it cannot come untied."""
+
+    def __init__(self, make: Layers) -> None:
+        self.config = config = make.config
+        self.dense = make.linear(config.hidden_size, config.hidden_size)
+        self.norm = make.norm()
+        self.bias = nnx.Param(jnp.zeros(config.vocab_size))
+
+    def __call__(
+        self, x: Float[Array, "slots hidden"], words: Float[Array, "vocab hidden"]
+    ) -> Float[Array, "slots vocab"]:
+        x = self.norm(self.config.activation(self.dense(x)))
+        return jnp.einsum("sh,vh->sv", x, words.astype(x.dtype)) + self.bias[...]
+
+
+class LabelHead(nnx.Module):
+    """Dense, tanh, linear. In BERT, the dense layer is called the pooler."""
+
+    def __init__(self, make: Layers, labels: int) -> None:
+        config = make.config
+        given = config.classifier_dropout
+        self.rate = config.hidden_dropout_prob if given is None else given
+        self.input_rate = self.rate if config.family.like_roberta else 0.0
+        self.dense = make.linear(config.hidden_size, config.hidden_size)
+        self.output = make.linear(config.hidden_size, labels)
+
+    def __call__(
+        self, x: Float[Array, "slots hidden"], dropout: Dropout
+    ) -> Float[Array, "slots labels"]:
+        on_input, on_output = dropout.split(2)
+        x = jnp.tanh(self.dense(on_input.features(x, self.input_rate)))
+        return self.output(on_output.features(x, self.rate))
+
+
+def make_head(make: Layers, kind: HeadKind | None, labels: int) -> TokenHead | LabelHead | None:
+    if kind is None:
+        return None
+    return TokenHead(make) if kind is HeadKind.MASKED_TOKENS else LabelHead(make, labels)
+
+
+class Model(nnx.Module):
+    def __init__(self, make: Layers, kind: HeadKind | None, labels: int = 0) -> None:
+        self.config = make.config
+        self.encoder = Encoder(make)
+        self.head = make_head(make, kind, labels)
+
+    def __call__(
+        self, rows: Rows, read: Int[Array, "slots"], dropout: Dropout
+    ) -> Float[Array, "slots outputs"]:
+        """Float32 logits at `read`, or hidden states if there is no head."""
+        in_encoder, in_head = dropout.split(2)
+        x = self.encoder(rows, read, in_encoder)
+        if isinstance(self.head, TokenHead):
+            x = self.head(x, self.encoder.embeddings.words.embedding[...])
+        elif isinstance(self.head, LabelHead):
+            x = self.head(x, in_head.at(read))
+        return x.astype(jnp.float32)

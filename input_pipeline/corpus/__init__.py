@@ -1,0 +1,1 @@
+"""The paper's corpora and surrogate sets: preparing, storing and opening them."""

@@ -1,0 +1,84 @@
+"""The paper's six corpora and two surrogate sets: which posts belong, and in which split."""
+
+import enum
+import hashlib
+from typing import NamedTuple
+
+import numpy as np
+import regex
+from jaxtyping import Bool, Int
+
+from ..text.cues import Kind, find_cues, remove_cues
+
+SPLITS = ("train", "dev", "test")
+_WORD = regex.compile(r"[\p{L}\p{N}]\S*")
+_PLACEHOLDER = regex.compile(r"\b(?:USER|URL|RT)\b")
+
+
+class Set(enum.IntFlag):
+    """A stored post carries one bit for each set that it is in."""
+
+    naive = 1
+    naive_remove = 2
+    hashtag_any = 4
+    hashtag_end = 8
+    emoji_any = 16
+    emoji_end = 32
+    hashtag_pred = 64
+    emoji_pred = 128
+
+
+SURROGATE_SETS = Set.hashtag_pred | Set.emoji_pred
+_BY_KIND = {
+    Kind.HASHTAG: (Set.hashtag_any, Set.hashtag_end, Set.hashtag_pred),
+    Kind.EMOJI: (Set.emoji_any, Set.emoji_end, Set.emoji_pred),
+}
+
+
+class Candidate(NamedTuple):
+    """A post with all that can be known of it before duplicates and labels are counted."""
+
+    text: str
+    bare: str  # without any cue
+    words: int
+    sets: int  # those that hold `text` as it is
+    surrogate_set: int = 0
+    label: str | None = None
+    unlabelled: str | None = None  # without any copy of the label
+
+
+def sort_post(text: str) -> Candidate:
+    """Works out where a normalised post belongs."""
+    cues = find_cues(text)
+    bare = remove_cues(text, cues)
+    words = len(_WORD.findall(_PLACEHOLDER.sub("", bare)))
+    if len({cue.kind for cue in cues}) != 1:
+        return Candidate(text, bare, words, Set.naive)
+    last = cues[-1]
+    anywhere, at_end, surrogate = _BY_KIND[last.kind]
+    if last.end < len(text):
+        return Candidate(text, bare, words, Set.naive | anywhere)
+    label = last.label
+    unlabelled = remove_cues(text, (cue for cue in cues if cue.label == label))
+    return Candidate(text, bare, words, Set.naive | anywhere | at_end, surrogate, label, unlabelled)
+
+
+def text_hash(text: str) -> int:
+    """63 bits, the same on every machine."""
+    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest()) >> 1
+
+
+def split_hash(bare: str) -> int:
+    """Posts that differ only in their cues or case share a split, in every set."""
+    return text_hash(bare.casefold())
+
+
+def members(
+    sets: Int[np.ndarray, "posts"], hashes: Int[np.ndarray, "posts"], which: Set, split: str
+) -> Bool[np.ndarray, "posts"]:
+    """Which posts are in one split of one set: 80/10/10 for surrogates, else 95/5/0."""
+    test, dev = (range(10, 20), range(10)) if which in SURROGATE_SETS else (range(0), range(5))
+    percentile = hashes % 100
+    held_out = {"dev": np.isin(percentile, dev), "test": np.isin(percentile, test)}
+    in_split = held_out.get(split, ~(held_out["dev"] | held_out["test"]))
+    return in_split & (sets & int(which) != 0)

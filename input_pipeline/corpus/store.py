@@ -1,0 +1,134 @@
+"""A corpus on disk: a TFDS dataset whose records are blocks of posts, and its manifest."""
+
+import dataclasses
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from ...errors import InputError
+from ..files.manifests import read_manifest
+from ..files.outputs import write_json
+
+FORMAT_VERSION = 1
+MANIFEST = "corpus.json"
+_DATASET, _SPLIT = "corpus", "posts"
+
+Block = dict[str, np.ndarray]
+FEATURES = {
+    # A value a token:
+    "tokens": np.int32,
+    "kinds": np.uint8,
+    "cues": np.uint8,
+    # A value a post:
+    "lengths": np.int32,
+    "longest_cues": np.int32,
+    "labels": np.int32,
+    "sets": np.uint8,
+    "hashes": np.int64,
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Manifest:
+    fingerprint: str
+    tokenizer: str
+    tokenizer_fingerprint: str
+    emoji_table: str
+    max_length: int
+    min_label_count: int
+    kept: int
+    truncated: int
+    dropped: dict[str, int]  # by reason
+    sizes: dict[str, dict[str, int]]  # by set, then split
+    labels: dict[str, list[str]]  # by surrogate set, most used first
+    top_label_counts: dict[str, int]  # by surrogate set, before rare labels went
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        if not (folder / MANIFEST).exists():
+            raise InputError(f"{folder} is not a corpus; make one with `pragmax prepare`")
+        names = [field.name for field in dataclasses.fields(cls)]
+        stored = read_manifest(folder / MANIFEST, FORMAT_VERSION, *names)
+        return cls(**{name: stored[name] for name in names})
+
+    def write(self, folder: Path) -> None:
+        write_json(folder / MANIFEST, {"format_version": FORMAT_VERSION, **dataclasses.asdict(self)})
+
+    def why_empty(self, name: str) -> str | None:
+        """Why a set has nothing to train on, or None if it has."""
+        if self.sizes[name]["train"]:
+            return None
+        if any(self.sizes[name].values()):
+            return "its few posts were all held out; add more posts"
+        if most := self.top_label_counts.get(name):
+            return (
+                f"its most used label closes {most:,} posts, and a label needs "
+                f"{self.min_label_count:,}; add posts, or prepare with a lower --min-label-count"
+            )
+        kind, _, place = name.partition("_")
+        cue, other = ("a hashtag", "emoji") if kind == "hashtag" else ("an emoji", "hashtag")
+        verb = "has" if place == "any" else "ends with"
+        return f"no kept post {verb} {cue} and has no {other}; add such posts"
+
+
+def write_shard(path: Path, block: Block) -> None:
+    from array_record.python import array_record_module
+
+    writer = array_record_module.ArrayRecordWriter(str(path), "group_size:1")
+    writer.write(_features().serialize_example(block))
+    writer.close()
+
+
+def publish(shards: Sequence[Path], folder: Path) -> None:
+    """Moves shards of one block each into `folder`, as a TFDS dataset."""
+    tfds = _tfds()
+    template = tfds.core.ShardedFileTemplate(
+        data_dir=folder, dataset_name=_DATASET, split=_SPLIT, filetype_suffix="array_record"
+    )
+    split = tfds.core.SplitInfo(
+        name=_SPLIT,
+        shard_lengths=[1] * len(shards),
+        num_bytes=sum(shard.stat().st_size for shard in shards),
+        filename_template=template,
+    )
+    for shard, path in zip(shards, split.filepaths, strict=True):
+        shard.rename(path)
+    tfds.folder_dataset.write_metadata(
+        data_dir=folder,
+        features=_features(),
+        split_infos=[split],
+        version=f"{FORMAT_VERSION}.0.0",
+        check_data=False,
+        description="Tokenised posts in blocks, prepared by pragmax.",
+    )
+
+
+def read_blocks(folder: Path) -> Iterator[Block]:
+    try:
+        source = _tfds().builder_from_directory(folder).as_data_source(split=_SPLIT)
+        for index in range(len(source)):
+            yield source[index]
+    except Exception as error:  # TFDS and ArrayRecord raise half a dozen kinds
+        raise InputError(
+            f"the corpus {folder} is damaged ({type(error).__name__}); copy or prepare it again"
+        ) from error
+
+
+def _features() -> Any:
+    features = _tfds().features
+    return features.FeaturesDict(
+        {
+            name: features.Tensor(shape=(None,), dtype=dtype, encoding=features.Encoding.BYTES)
+            for name, dtype in FEATURES.items()
+        }
+    )
+
+
+def _tfds() -> Any:
+    os.environ.setdefault("NO_GCE_CHECK", "true")  # or TFDS asks a cloud's metadata server
+    import tensorflow_datasets
+
+    return tensorflow_datasets

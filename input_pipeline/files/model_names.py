@@ -1,0 +1,44 @@
+"""Finds the folder behind a model's name: a run, a Hugging Face folder, or a name on the hub."""
+
+import re
+from pathlib import Path
+
+from ...errors import InputError
+
+RUN_MODEL = "model"
+_TOKENIZER_FILES = ["config.json", "tokenizer*.json", "vocab.*", "merges.txt", "pragmax.json"]
+
+
+def find_model(name: str, *, weights: bool = True) -> Path:
+    """Downloads the model if need be; without `weights`, only its config and tokenizer."""
+    path = Path(name).expanduser()
+    if (path / RUN_MODEL / "config.json").exists():
+        return path / RUN_MODEL
+    if (path / "config.json").exists() or (not weights and (path / "tokenizer.json").exists()):
+        return path
+    if path.exists():
+        raise InputError(
+            f"{name} holds no model (no config.json); give the folder of a run that has been "
+            "evaluated at least once, a Hugging Face folder, or a name on the hub"
+        )
+    if not re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", name):
+        raise InputError(f"no model folder {name}; check the path")
+    return _download(name, _TOKENIZER_FILES + ["model.safetensors"] * weights)
+
+
+def short_name(name: str) -> str:
+    """A model's or a file's name without the folders above it, fit to be published."""
+    path = Path(name).expanduser()
+    return path.resolve().name if path.exists() else name
+
+
+def _download(name: str, files: list[str]) -> Path:
+    import huggingface_hub
+
+    try:
+        return Path(huggingface_hub.snapshot_download(name, allow_patterns=files))
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"{name} is not a folder here, and the Hugging Face hub did not serve it "
+            f"({type(error).__name__}); check the name and the connection"
+        ) from error

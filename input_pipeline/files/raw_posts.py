@@ -1,0 +1,83 @@
+"""Streams unlabelled posts from files, folders and globs, and counts those that it skips."""
+
+import collections
+import glob
+import logging
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from ...errors import InputError
+from .tables import SUFFIXES, Broken, EmptyTableError, Table, suffix_of
+
+log = logging.getLogger(__name__)
+
+ANY_LANGUAGE = "any"
+_FAULTS_SHOWN = 3  # a file
+
+
+def open_tables(patterns: Sequence[str], text_column: str | None) -> list[Table]:
+    """Opens every file now, so that a wrong one is refused before the work starts."""
+    paths = {path.resolve(): path for pattern in patterns for path in _expand(pattern)}
+    tables = []
+    for path in paths.values():
+        try:
+            tables.append(Table.open(path, text_column))
+        except EmptyTableError:
+            log.info("%s has no rows", path)
+    if not tables:
+        raise InputError(f"no rows in {', '.join(patterns)}; give files with posts in them")
+    return tables
+
+
+def read_posts(
+    tables: Sequence[Table], language: str, dropped: collections.Counter[str]
+) -> Iterator[str]:
+    """The raw texts in `language`, or with no language tag. The rest are counted in `dropped`."""
+    wanted = _language_code(language)
+    for table in tables:
+        language_column = table.find(("lang", "language"))
+        faults = 0
+        for row in table.rows_and_faults():
+            if isinstance(row, Broken):
+                dropped[f"broken: {row.reason}"] += 1
+                if (faults := faults + 1) <= _FAULTS_SHOWN:
+                    log.warning("%s, line %d: %s; skipped", table.path, row.line, row.reason)
+            elif not (text := row.text(table.text_column)).strip():
+                dropped["no text"] += 1
+            elif wanted != ANY_LANGUAGE and _language_code(row.text(language_column)) not in (
+                "",
+                wanted,
+            ):
+                dropped[f"language tag other than {wanted!r} (see --language)"] += 1
+            else:
+                yield text
+
+
+def _language_code(tag: str) -> str:
+    code = tag.strip().lower().replace("_", "-").partition("-")[0]
+    return "en" if code in ("eng", "english") else code
+
+
+def _expand(pattern: str) -> Iterator[Path]:
+    given = Path(pattern).expanduser()
+    if given.is_file():
+        yield given
+        return
+    # `Path.glob` takes no absolute pattern.
+    matches = [given] if given.exists() else map(Path, glob.glob(str(given), recursive=True))  # noqa: PTH207
+    files = sorted({file for match in matches for file in _files_under(match)})
+    readable = [file for file in files if suffix_of(file) in SUFFIXES]
+    if not readable:
+        raise InputError(f"no {', '.join(SUFFIXES)} file at {pattern}; check the path")
+    if others := [file.name for file in files if suffix_of(file) not in SUFFIXES]:
+        log.info("%s: passing over %d files of other types, such as %s", pattern, len(others), others[0])
+    yield from readable
+
+
+def _files_under(path: Path) -> Iterator[Path]:
+    if path.is_dir():
+        for child in path.iterdir():
+            if not child.name.startswith("."):
+                yield from _files_under(child)
+    else:
+        yield path

@@ -1,0 +1,96 @@
+"""Pragmatic masking (Zhang and Abdul-Mageed, section 3.1), in fixed shapes on packed rows."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Int, PRNGKeyArray, UInt32
+
+from .batch import Batch
+from .posts import Posts
+from .text.cues import Kind
+
+PERCENT = 15
+CUE_KINDS = {
+    "both": (Kind.HASHTAG, Kind.EMOJI),
+    "hashtag": (Kind.HASHTAG,),
+    "emoji": (Kind.EMOJI,),
+    "none": (),  # random masking, the control
+}
+
+Counts = TypeVar("Counts", np.ndarray, Array)
+
+
+class Masked(NamedTuple):
+    tokens: Int[Array, "rows length"]
+    selected: Bool[Array, "rows length"]
+
+
+def mask(
+    batch: Batch, key: PRNGKeyArray, kinds: Sequence[Kind], mask_id: int, vocab_size: int
+) -> Masked:
+    """Of the selected tokens, 80% become `<mask>`, 10% a random token, and 10% stay."""
+    shuffle, fate, random_token = batch.random_bits(key, 3)
+    selected = select_tokens(batch, shuffle, kinds)
+    corrupted = jnp.select(
+        [fate % 10 < 8, fate % 10 == 8],
+        [mask_id, (random_token % vocab_size).astype(batch.tokens.dtype)],
+        default=batch.tokens,
+    )
+    return Masked(jnp.where(selected, corrupted, batch.tokens), selected)
+
+
+def select_tokens(
+    batch: Batch, shuffle: UInt32[Array, "rows length"], kinds: Sequence[Kind]
+) -> Bool[Array, "rows length"]:
+    """In each post: whole cues in the order of `shuffle`, then single tokens up to the budget."""
+    maskable = batch.kinds != Kind.SPECIAL
+    in_cue = jnp.isin(batch.kinds, jnp.array(kinds, batch.kinds.dtype))
+    same_post = batch.same_post
+    same_cue = same_post & (batch.cues[:, :, None] == batch.cues[:, None, :]) & in_cue[:, None, :]
+    to_the_left = batch.positions[:, None, :] < batch.positions[:, :, None]
+    mine, theirs = shuffle[:, :, None], shuffle[:, None, :]
+    drawn_earlier = same_post & ((theirs < mine) | ((theirs == mine) & to_the_left))
+
+    post_budget = budget(_count(same_post, maskable))
+    cue_length = _count(same_cue, in_cue)
+    opens_cue = in_cue & (_count(same_cue & to_the_left, in_cue) == 0)
+
+    def room(selected: Array) -> Array:
+        return post_budget - _count(same_post, selected)
+
+    def earliest_cue(candidates: Array) -> Array:
+        return _count(same_cue, candidates & (_count(drawn_earlier, candidates) == 0)) > 0
+
+    def cues_that_fit(selected: Array) -> Array:
+        return opens_cue & ~selected & (cue_length <= room(selected))
+
+    # The first cue is taken even over budget. Room only shrinks, so a skipped cue stays skipped.
+    selected = jax.lax.while_loop(
+        lambda selected: cues_that_fit(selected).any(),
+        lambda selected: selected | earliest_cue(cues_that_fit(selected)),
+        earliest_cue(opens_cue),
+    )
+    plain = maskable & ~in_cue
+    return selected | (plain & (_count(drawn_earlier, plain) < room(selected)))
+
+
+def budget(tokens: Counts) -> Counts:
+    """`max(1, round(0.15 n))`, half to even, in integers so that every device agrees."""
+    whole, hundredths = divmod(tokens * PERCENT, 100)
+    return (whole + (hundredths + whole % 2 > 50)).clip(min=1)
+
+
+def most_selected(posts: Posts, kinds: Sequence[Kind]) -> Int[np.ndarray, "posts"]:
+    """A bound on the tokens selected in each post, whatever is drawn."""
+    within_budget = budget(posts.lengths - 2)  # less <s> and </s>
+    return np.maximum(within_budget, posts.longest_cues) if kinds else within_budget
+
+
+def _count(
+    related: Bool[Array, "rows length length"], flagged: Bool[Array, "rows length"]
+) -> Int[Array, "rows length"]:
+    """For each token, how many of the tokens related to it are flagged."""
+    return jnp.sum(related & flagged[:, None, :], axis=-1)

@@ -1,0 +1,144 @@
+"""Packs any number of posts into micro-batches, from a short ladder of fixed shapes."""
+
+import dataclasses
+import itertools
+import math
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from jaxtyping import Int
+
+from .batch import PADDING, Batch
+from .posts import Posts
+from .text.cues import Kind
+
+Demand = Callable[[Posts], Int[np.ndarray, "posts"]]
+"""The most slots that each post can need; at least one."""
+
+_SLOT_MARGIN = 1.15
+
+
+class Shape(NamedTuple):
+    rows: int
+    slots: int
+
+
+@dataclasses.dataclass(frozen=True)
+class Packer:
+    """A shape costs a compilation, and an empty row costs as much as a full one."""
+
+    ladder: tuple[Shape, ...]  # for one shard, smallest first
+    length: int
+    shards: int
+    demand: Demand
+
+    @classmethod
+    def fitted(
+        cls,
+        batches: Iterable[Posts],
+        *,
+        length: int,
+        shards: int,
+        demand: Demand,
+        max_tokens: int,
+        rungs: int,
+    ) -> Self:
+        """At most `rungs` shapes of up to `max_tokens`, which waste least on batches like these."""
+        max_rows = max(1, max_tokens // length)
+        needs, slots_per_row, most_slots = [], [], 0
+        for posts in batches:
+            rows = int(fill_rows(posts.lengths, length)[0].max()) + 1
+            micro_batches = math.ceil(rows / (shards * max_rows))
+            needs.append(math.ceil(rows / (shards * micro_batches)))
+            slots_per_row.append(demand(posts).sum() / rows)
+            most_slots = max(most_slots, int(demand(posts).sum()))
+        density = float(np.mean(slots_per_row)) * _SLOT_MARGIN
+
+        def waste(ladder: tuple[int, ...]) -> int:
+            return sum(min(rows for rows in ladder if rows >= need) for need in needs)
+
+        *lower, top = sorted(set(needs))
+        choices = itertools.combinations(lower, min(rungs - 1, len(lower)))
+        best = min(((*choice, top) for choice in choices), key=waste)
+        # A row can need a slot for each of its tokens, and one row must always fit.
+        ladder = (Shape(rows, max(length, min(math.ceil(rows * density), most_slots))) for rows in best)
+        return cls(tuple(ladder), length, shards, demand)
+
+    def pack(self, posts: Posts, first_place: int = 0) -> list[Batch]:
+        """Micro-batches of one shape. Post `i` has the place `first_place + i` wherever it lands."""
+        row, offset = fill_rows(posts.lengths, self.length)
+        row_slots = np.bincount(row, self.demand(posts))
+        # Dealt out like cards, hungriest first, so that every share needs about as many slots.
+        turn = np.argsort(np.argsort(-row_slots, kind="stable"))
+        shares, shape = self._choose(row_slots, turn)
+        row_in_share, share = np.divmod(turn[row], shares)
+        starts = row_in_share * self.length + offset
+
+        lengths = posts.lengths
+        post = np.repeat(np.arange(len(posts)), lengths)
+        position = np.arange(len(post)) - (np.cumsum(lengths) - lengths)[post]
+        source = posts.starts[post] + position
+        target = (share * shape.rows * self.length + starts)[post] + position
+        by_share = np.argsort(share, kind="stable")
+        slot = np.argsort(by_share) - np.searchsorted(share[by_share], share)
+
+        def spread(values: np.ndarray, fill: int, at: np.ndarray, *size: int) -> Any:
+            array = np.full(shares * math.prod(size), fill, np.int32)
+            array[at] = values
+            return array.reshape(-1, self.shards, *size)
+
+        by_token = target, shape.rows, self.length
+        by_post = share * shape.slots + slot, shape.slots
+        fields = {
+            "tokens": spread(posts.tokens[source], 0, *by_token),
+            "kinds": spread(posts.kinds[source], Kind.SPECIAL, *by_token),
+            "cues": spread(posts.cues[source], 0, *by_token),
+            "segments": spread(position >= posts.first_lengths[post], 0, *by_token),
+            "positions": spread(position, 0, *by_token),
+            "places": spread(first_place + post, PADDING, *by_token),
+            "post_starts": spread(starts, 0, *by_post),
+            "post_places": spread(first_place + np.arange(len(posts)), PADDING, *by_post),
+            "post_labels": spread(posts.labels, 0, *by_post),
+        }
+        return [
+            Batch(**{name: array[number] for name, array in fields.items()})
+            for number in range(shares // self.shards)
+        ]
+
+    def _choose(self, row_slots: np.ndarray, turn: np.ndarray) -> tuple[int, Shape]:
+        """The fewest shares, then the smallest shape, that hold every row and every slot."""
+        shares = math.ceil(len(turn) / (self.ladder[-1].rows * self.shards)) * self.shards
+        while True:
+            rows, slots = math.ceil(len(turn) / shares), np.bincount(turn % shares, row_slots).max()
+            for shape in self.ladder:
+                if rows <= shape.rows and slots <= shape.slots:
+                    return shares, shape
+            if rows == 1:
+                raise ValueError(f"a row needs {slots} slots, more than any of {self.ladder}")
+            shares += self.shards
+
+
+def fill_rows(
+    lengths: Int[np.ndarray, "posts"], row_length: int
+) -> tuple[Int[np.ndarray, "posts"], Int[np.ndarray, "posts"]]:
+    """Each post's row and offset. A row takes the longest post that fits, until none does."""
+    if lengths.max() > row_length:
+        raise ValueError(f"a post of {lengths.max()} tokens is longer than a row of {row_length}")
+    waiting: list[list[int]] = [[] for _ in range(row_length + 1)]
+    for post, length in enumerate(lengths.tolist()):
+        waiting[length].append(post)
+    on_offer = sum(1 << length for length, posts in enumerate(waiting) if posts)  # a bit a length
+    rows, offsets = [0] * len(lengths), [0] * len(lengths)
+    row = 0
+    while on_offer:
+        free = row_length
+        while fitting := on_offer & ((2 << free) - 1):
+            length = fitting.bit_length() - 1
+            post = waiting[length].pop()
+            if not waiting[length]:
+                on_offer ^= 1 << length
+            rows[post], offsets[post] = row, row_length - free
+            free -= length
+        row += 1
+    return np.array(rows), np.array(offsets)

@@ -1,0 +1,55 @@
+"""Tokenised posts, stored end to end in flat arrays that may be memory-mapped."""
+
+import dataclasses
+from typing import Self
+
+import numpy as np
+from jaxtyping import Int, UInt8
+
+NO_LABEL = -1
+
+
+@dataclasses.dataclass(frozen=True)
+class Posts:
+    """Post `i` is the `lengths[i]` tokens from `starts[i]` on."""
+
+    tokens: Int[np.ndarray, "tokens"]
+    kinds: UInt8[np.ndarray, "tokens"]  # a `Kind`
+    cues: UInt8[np.ndarray, "tokens"]  # counts a post's cues from 1; 0 outside a cue
+    starts: Int[np.ndarray, "posts"]
+    lengths: Int[np.ndarray, "posts"]
+    first_lengths: Int[np.ndarray, "posts"]  # tokens in the first text of a pair
+    longest_cues: Int[np.ndarray, "posts"]
+    labels: Int[np.ndarray, "posts"]
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def take(self, indices: Int[np.ndarray, "chosen"]) -> Self:
+        """The chosen posts. Their tokens are shared, not copied."""
+        chosen = {name: np.asarray(getattr(self, name)[indices]) for name in POST_FIELDS}
+        return dataclasses.replace(self, **chosen)
+
+
+TOKEN_FIELDS = {"tokens": np.int32, "kinds": np.uint8, "cues": np.uint8}
+POST_FIELDS = {
+    "starts": np.int64,
+    "lengths": np.int32,
+    "first_lengths": np.int32,
+    "longest_cues": np.int32,
+    "labels": np.int32,
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Dataset:
+    """What one stage of training reads."""
+
+    name: str
+    train: Posts
+    dev: Posts
+    test: Posts
+    labels: tuple[str, ...]
+    max_length: int
+    fingerprint: str  # changes when the data does, whatever its name
+    paired: bool = False

@@ -1,0 +1,50 @@
+"""Where each downstream task's splits come from."""
+
+from pathlib import Path
+
+from ..errors import InputError, unknown_name
+from .files.tables import Table
+from .labelled import Columns, Example, Splits, hold_out_dev, read_examples
+from .text.normalize import normalize
+
+OWN_TABLE = "table"
+_TWEETEVAL_TASKS = ("emotion",)
+
+
+def read_task(task: str, path: Path, columns: Columns, seed: int) -> Splits:
+    if task == OWN_TABLE:
+        return hold_out_dev(read_examples(path, columns), seed)
+    if task not in _TWEETEVAL_TASKS:
+        raise unknown_name("task", task, (*_TWEETEVAL_TASKS, OWN_TABLE))
+    folder = _tweeteval_folder(task, path)
+    names = dict(line.strip().partition("\t")[::2] for line in _lines(folder / "mapping.txt"))
+    return Splits(*(_tweeteval_split(folder, split, names) for split in ("train", "val", "test")))
+
+
+def _tweeteval_folder(task: str, path: Path) -> Path:
+    below = Path("tweeteval", "datasets", task).parts
+    for folder in (path.joinpath(*below[depth:]) for depth in range(len(below) + 1)):
+        if (folder / "mapping.txt").exists():
+            return folder
+    raise InputError(
+        f"no TweetEval {task} files under {path}; set data.path to a clone of "
+        "https://github.com/cardiffnlp/tweeteval"
+    )
+
+
+def _tweeteval_split(folder: Path, split: str, names: dict[str, str]) -> list[Example]:
+    texts = _lines(folder / f"{split}_text.txt")
+    labels = [label.strip() for label in _lines(folder / f"{split}_labels.txt")]
+    if len(texts) != len(labels) or not set(labels) <= set(names):
+        raise InputError(
+            f"{folder / split}_labels.txt does not match its texts and mapping.txt; "
+            "fetch the files again"
+        )
+    return [Example(normalize(text), names[label]) for text, label in zip(texts, labels, strict=True)]
+
+
+def _lines(path: Path) -> list[str]:
+    lines = [row.text("text") for row in Table.open(path).rows()]
+    while lines and not lines[-1].strip():
+        lines.pop()
+    return lines

@@ -1,0 +1,1 @@
+"""Cleaning, cues and tokens."""

@@ -1,0 +1,90 @@
+"""Finds a post's cues, its hashtags and emoji, and folds their spellings into labels."""
+
+import enum
+import re
+import unicodedata
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import emoji
+import regex
+
+EMOJI_TABLE = f"emoji {emoji.__version__}"
+
+
+class Kind(enum.IntEnum):
+    """What a token is part of. Corpora store these numbers."""
+
+    PLAIN = 0
+    HASHTAG = 1
+    EMOJI = 2
+    SPECIAL = 3
+
+
+class Cue(NamedTuple):
+    """A hashtag or an emoji, and its span of characters."""
+
+    start: int
+    end: int
+    kind: Kind
+    text: str
+
+    @property
+    def label(self) -> str:
+        """The one spelling that stands for every way of writing this cue."""
+        if self.kind is Kind.EMOJI:
+            return self.text.replace("\ufe0f", "")
+        return unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", self.text).casefold())
+
+
+def _pictographs() -> str:
+    """A class of the characters that are an emoji by themselves, from the installed table."""
+    points = {ord(text) for text in emoji.EMOJI_DATA if len(text) == 1 and text not in "©®™"}
+    firsts = sorted(point for point in points if point - 1 not in points)
+    lasts = sorted(point for point in points if point + 1 not in points)
+    ranges = (f"{chr(first)}-{chr(last)}" for first, last in zip(firsts, lasts, strict=True))
+    return f"[{''.join(ranges)}]"
+
+
+# The grammar of Unicode's UTS #51, so that a sequence newer than the table still stays whole.
+# An exported tokenizer runs this pattern too, so it keeps to syntax that Oniguruma shares.
+_SKIN_TONE = "[\U0001f3fb-\U0001f3ff]"
+_TAGS = "[\U000e0020-\U000e007f]"
+_FLAG = "[\U0001f1e6-\U0001f1ff]{2}"
+_KEYCAP = "[#*0-9]\ufe0f?\u20e3"
+_ELEMENT = f"{_pictographs()}\ufe0f?{_SKIN_TONE}?{_TAGS}*"
+_COULD_START = "(?=[#*0-9©®\u203c-\U0001ffff])"  # spares plain text the long class
+EMOJI_PATTERN = (
+    f"{_COULD_START}(?>{_FLAG}|{_KEYCAP}|[©®™]\ufe0f|{_ELEMENT}(?:\ufe0f?\u200d{_ELEMENT})*)"
+)
+_EMOJI = re.compile(EMOJI_PATTERN)
+
+_HASHTAG = regex.compile(
+    r"""
+    [#＃]
+    (?<! (?: [\p{L}\p{Nd}_&] \p{M}* ) . )
+    (?= [\p{M}\p{Nd}_]* \p{L} )
+    (?: [\p{L}\p{M}\p{Nd}_]++ | [\u200c\u200d] (?=\p{L}) )++    # Persian words hold joiners
+    (?! [#＃] | :// )
+    """,
+    regex.VERBOSE,
+)
+
+
+def find_cues(text: str) -> list[Cue]:
+    """The cues of a normalised post, from left to right."""
+    cues = []
+    if "#" in text or "＃" in text:
+        cues += [Cue(*found.span(), Kind.HASHTAG, found[0]) for found in _HASHTAG.finditer(text)]
+    if not text.isascii():
+        cues += [Cue(*found.span(), Kind.EMOJI, found[0]) for found in _EMOJI.finditer(text)]
+    return sorted(cues)
+
+
+def remove_cues(text: str, cues: Iterable[Cue]) -> str:
+    """A normalised post without the given cues, which come from left to right."""
+    pieces, start = [], 0
+    for cue in cues:
+        pieces.append(text[start : cue.start])
+        start = cue.end
+    return " ".join(" ".join([*pieces, text[start:]]).split())

@@ -1,0 +1,185 @@
+"""Turns normalised posts into tokens, each marked with the cue that it belongs to."""
+
+import bisect
+import dataclasses
+import functools
+import hashlib
+import itertools
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import tokenizers
+from jaxtyping import Bool
+
+from ...errors import InputError
+from ..posts import NO_LABEL, Posts
+from .cues import Cue, Kind, find_cues
+from .normalize import exported_steps
+
+_SPECIAL_TOKENS = {
+    "cls_token": ("<s>", "[CLS]"),
+    "sep_token": ("</s>", "[SEP]"),
+    "pad_token": ("<pad>", "[PAD]"),
+    "unk_token": ("<unk>", "[UNK]"),
+    "mask_token": ("<mask>", "[MASK]"),
+}
+_PROBE = "USER Crème brûlée, ＡＧＡＩＮ?! #MondayMotivation 😂 URL"
+
+
+@dataclasses.dataclass(frozen=True)
+class Tokenizer:
+    """A Hugging Face tokenizer for which a typed `<mask>` or `</s>` is ordinary text."""
+
+    source: str = dataclasses.field(repr=False)  # the text of a `tokenizer.json`
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        try:
+            tokenizer = cls(json.dumps(_without_cleaning(json.loads(_read_source(folder)))))
+            tokenizer._backend  # noqa: B018  (parse it now, while the folder can be named)
+        except Exception as error:  # `tokenizers` raises nothing narrower
+            raise InputError(
+                f"{folder} holds no usable tokenizer.json ({error}); "
+                "download or save the model again, with its tokenizer"
+            ) from error
+        return tokenizer
+
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        return type(self), (self.source,)
+
+    @functools.cached_property
+    def _backend(self) -> tokenizers.Tokenizer:
+        return _parse(self.source)
+
+    @functools.cached_property
+    def special_tokens(self) -> dict[str, str]:
+        """The special tokens by their roles, named as in `tokenizer_config.json`."""
+        return {
+            role: spelling
+            for role, spellings in _SPECIAL_TOKENS.items()
+            for spelling in spellings
+            if self._backend.token_to_id(spelling) is not None
+        }
+
+    @property
+    def mask_id(self) -> int:
+        if "mask_token" not in self.special_tokens:
+            raise InputError("this tokenizer has no <mask> or [MASK] token; choose another model")
+        return self._backend.token_to_id(self.special_tokens["mask_token"]) or 0
+
+    @functools.cached_property
+    def vocab_size(self) -> int:
+        return self._backend.get_vocab_size()
+
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        """Equal for tokenizers that give the same ids, however their files are laid out."""
+        self._backend.no_truncation()
+        behaviour = sorted(self._backend.get_vocab().items()), self._backend.encode(_PROBE).ids
+        return hashlib.sha256(json.dumps(behaviour).encode()).hexdigest()[:16]
+
+    def encode(
+        self, texts: Sequence[str], max_length: int, pairs: Sequence[str] | None = None
+    ) -> tuple[Posts, Bool[np.ndarray, "posts"]]:
+        """Normalised texts as unlabelled posts, and which of them were truncated."""
+        self._backend.enable_truncation(max_length)
+        inputs = list(texts) if pairs is None else list(zip(texts, pairs, strict=True))
+        encodings = self._backend.encode_batch(inputs)
+        lengths = np.array([len(encoding) for encoding in encodings], np.int32)
+        starts = np.cumsum(lengths, dtype=np.int64) - lengths
+
+        def flat(field: str, dtype: type) -> np.ndarray:
+            values = (getattr(encoding, field) for encoding in encodings)
+            return np.fromiter(itertools.chain.from_iterable(values), dtype)
+
+        kinds = flat("special_tokens_mask", np.uint8) * np.uint8(Kind.SPECIAL)
+        cues, longest_cues = np.zeros_like(kinds), np.zeros_like(lengths)
+        first_lengths = lengths.copy()
+        for post, (text, encoding) in enumerate(zip(texts, encodings, strict=True)):
+            if pairs is not None:
+                first_lengths[post] = encoding.type_ids.count(0)
+            for number, (kind, first, last) in enumerate(_token_spans(find_cues(text), encoding)):
+                span = slice(starts[post] + first, starts[post] + last)
+                kinds[span], cues[span] = kind, number % 255 + 1
+                longest_cues[post] = max(longest_cues[post], last - first)
+
+        tokens, labels = flat("ids", np.int32), np.full_like(lengths, NO_LABEL)
+        posts = Posts(tokens, kinds, cues, starts, lengths, first_lengths, longest_cues, labels)
+        return posts, np.array([bool(encoding.overflowing) for encoding in encodings], bool)
+
+    def spellings(self, ids: Sequence[int]) -> list[str]:
+        """Tokens as the vocabulary spells them."""
+        return [self._backend.id_to_token(token) or "" for token in ids]
+
+    def decode(self, ids: Sequence[int]) -> str:
+        return self._backend.decode(list(ids), skip_special_tokens=False)
+
+    def exported_source(self) -> str:
+        """A `tokenizer.json` that also normalises, so that it can be given raw posts."""
+        self._backend.no_truncation()
+        spec = json.loads(self._backend.to_str())
+        own = [spec["normalizer"]] if spec["normalizer"] else []
+        spec["normalizer"] = {"type": "Sequence", "normalizers": [*exported_steps(), *own]}
+        for token in spec["added_tokens"]:
+            # Otherwise the text around a `<mask>` is cleaned in pieces, and loses its spaces.
+            token["normalized"] = True
+        return json.dumps(spec)
+
+
+def _token_spans(cues: list[Cue], encoding: tokenizers.Encoding) -> list[tuple[Kind, int, int]]:
+    """For each cue that truncation left, the span of tokens that overlap its characters."""
+    if not cues:
+        return []
+    sequence = encoding.sequence_ids
+    if 0 not in sequence:
+        return []
+    last = sequence.index(0)
+    stop = last + sequence.count(0)
+    starts, ends = zip(*encoding.offsets, strict=True)
+    spans = []
+    for cue in cues:
+        first = bisect.bisect_right(ends, cue.start, last, stop)
+        last = bisect.bisect_left(starts, cue.end, first, stop)
+        if first < last:
+            spans.append((cue.kind, first, last))
+    return spans
+
+
+def _read_source(folder: Path) -> str:
+    if not (folder / "tokenizer.json").exists() and any(folder.glob("vocab.*")):
+        from transformers import AutoTokenizer  # slow to import, and only older folders need it
+
+        converted: Any = AutoTokenizer.from_pretrained(folder)
+        return converted.backend_tokenizer.to_str()
+    return (folder / "tokenizer.json").read_text(encoding="utf-8")
+
+
+def _without_cleaning(spec: dict[str, Any]) -> dict[str, Any]:
+    """Takes `exported_steps` back out of an export's tokenizer, or posts would be cleaned twice."""
+    steps = (spec.get("normalizer") or {}).get("normalizers", [])
+    ours = exported_steps()
+    if steps[:1] == ours[:1] and ours[-1] in steps:
+        own = steps[steps.index(ours[-1]) + 1 :]
+        spec["normalizer"] = {"type": "Sequence", "normalizers": own} if own else None
+    return spec
+
+
+@functools.lru_cache(maxsize=2)  # a worker gets the same tokenizer with every chunk
+def _parse(source: str) -> tokenizers.Tokenizer:
+    backend = tokenizers.Tokenizer.from_str(source)
+    backend.no_padding()
+    backend.encode_special_tokens = True
+    if isinstance(backend.model, tokenizers.models.Unigram):
+        _split_typed_specials(backend)
+    return backend
+
+
+def _split_typed_specials(backend: tokenizers.Tokenizer) -> None:
+    """SentencePiece lists `<s>` among its ordinary pieces, so a typed one must be cut in two."""
+    opening = tokenizers.Regex("<(?=(?:/?s|pad|unk|mask)>)")
+    split = tokenizers.pre_tokenizers.Split(opening, "isolated")
+    steps = [backend.pre_tokenizer, split] if backend.pre_tokenizer else [split]
+    backend.pre_tokenizer = tokenizers.pre_tokenizers.Sequence(steps)
