@@ -35,7 +35,9 @@ def load_stages(spec: str, overrides: Mapping[str, Any]) -> dict[str, Settings]:
             raise unknown_name("config key", key, sorted(targets))
         for owner, leaf in targets[key]:
             value = overrides[key]
-            owner[leaf] = _parse(key, value, owner.get_type(leaf)) if isinstance(value, str) else value
+            owner[leaf] = (
+                _parse(key, value, owner.get_type(leaf)) if isinstance(value, str) else value
+            )
     return {
         name: {key: owner[leaf] for key, owner, leaf in _leaves(stage)}
         for name, stage in stages.items()

@@ -1,6 +1,6 @@
 """Surrogate fine-tuning: predict the hashtag (SFT-H) or emoji (SFT-E) that closed a post.
 
-    pragmax train --config=sft:emoji --config.data.path=corpus --workdir=runs/sft
+pragmax train --config=sft:emoji --config.data.path=corpus --workdir=runs/sft
 """
 
 from ml_collections import ConfigDict

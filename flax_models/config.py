@@ -59,7 +59,10 @@ class EncoderConfig:
         supported = {
             "model_type": (stored.get("model_type"), tuple(FAMILIES)),
             "hidden_act": (stored.get("hidden_act", "gelu"), tuple(_ACTIVATIONS)),
-            "position_embedding_type": (stored.get("position_embedding_type", "absolute"), ("absolute",)),
+            "position_embedding_type": (
+                stored.get("position_embedding_type", "absolute"),
+                ("absolute",),
+            ),
             "is_decoder": (stored.get("is_decoder", False), (False,)),
         }
         for key, (value, choices) in supported.items():

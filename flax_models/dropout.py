@@ -26,7 +26,9 @@ class Dropout:
     def at(self, tokens: Int[Array, "slots"]) -> Self:
         return self._with(lambda seeds: seeds.ravel()[tokens])
 
-    def features(self, x: Float[Array, "*tokens width"], rate: float) -> Float[Array, "*tokens width"]:
+    def features(
+        self, x: Float[Array, "*tokens width"], rate: float
+    ) -> Float[Array, "*tokens width"]:
         if self.seeds is None or rate == 0:
             return x
         return _drop(x, rate, self.seeds[..., None], jnp.arange(x.shape[-1]))

@@ -60,7 +60,7 @@ def make_head(make: Layers, kind: HeadKind | None, labels: int) -> TokenHead | L
 
 class Model(nnx.Module):
     def __init__(self, make: Layers, kind: HeadKind | None, labels: int = 0) -> None:
-        self.config = make.config
+        self.config, self.dtype = make.config, make.dtype
         self.encoder = Encoder(make)
         self.head = make_head(make, kind, labels)
 

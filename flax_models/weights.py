@@ -1,6 +1,6 @@
 """The one table between our parameters and PyTorch's weights, read in both directions."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import jax.numpy as jnp
@@ -74,9 +74,8 @@ def fill_from_pytorch(model: Model, weights: Weights, *, head: bool) -> None:
         param.set_value(jnp.asarray(array, jnp.float32))
 
 
-def stored_head(weights: Weights, family: Family) -> HeadKind | None:
+def stored_head(names: Collection[str], family: Family) -> HeadKind | None:
     """The kind of head that a file holds, as far as its names tell."""
-    names = _respelled(weights, family)
     for kind, module in (
         (HeadKind.CLASSIFIER, _LABEL_HEAD["output"]),
         (HeadKind.MASKED_TOKENS, _TOKEN_HEAD["dense"]),

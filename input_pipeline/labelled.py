@@ -54,7 +54,10 @@ def read_examples(path: Path, columns: Columns) -> list[Example]:
     for row in table.rows():
         if isinstance(row.cells.get(label_column), list | dict):
             raise InputError(f"{path}, line {row.line}: several labels; give each row one")
-        text, label = normalize(row.text(table.text_column)), " ".join(row.text(label_column).split())
+        text, label = (
+            normalize(row.text(table.text_column)),
+            " ".join(row.text(label_column).split()),
+        )
         if text and label:
             examples.append(Example(text, label, pair_column and normalize(row.text(pair_column))))
         else:
@@ -131,4 +134,5 @@ def encode_splits(name: str, splits: Splits, tokenizer: Tokenizer, max_length: i
     train, dev, test = map(posts.take, np.split(np.arange(len(posts)), bounds))
     fingerprint = hashlib.sha256(json.dumps(splits).encode()).hexdigest()[:24]
     paired = everything[0].pair is not None
-    return Dataset(name, train, dev, test, labels, max_length, fingerprint, paired)
+    longest = int(posts.lengths.max())
+    return Dataset(name, train, dev, test, labels, max_length, longest, fingerprint, paired)

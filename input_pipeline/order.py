@@ -27,7 +27,9 @@ class Order:
 
     def batch(self, step: int) -> Int[np.ndarray, "posts"]:
         epoch, number = divmod(step, self.steps_per_epoch)
-        places = np.arange(number * self.batch_size, min((number + 1) * self.batch_size, self.posts))
+        places = np.arange(
+            number * self.batch_size, min((number + 1) * self.batch_size, self.posts)
+        )
         shuffled = permute(places, self.posts, (self.seed, 1 + epoch))
         return permute(shuffled, self.available, (self.seed, 0))
 

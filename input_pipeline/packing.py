@@ -62,7 +62,16 @@ class Packer:
         choices = itertools.combinations(lower, min(rungs - 1, len(lower)))
         best = min(((*choice, top) for choice in choices), key=waste)
         # A row can need a slot for each of its tokens, and one row must always fit.
-        ladder = (Shape(rows, max(length, min(math.ceil(rows * density), most_slots))) for rows in best)
+        ladder = (
+            Shape(rows, max(length, min(math.ceil(rows * density), most_slots))) for rows in best
+        )
+        return cls(tuple(ladder), length, shards, demand)
+
+    @classmethod
+    def general(cls, *, length: int, shards: int, demand: Demand, max_tokens: int) -> Self:
+        """Three shapes that serve posts not yet seen, from one to any number."""
+        sizes = sorted({max(1, max_tokens // length // part) for part in (1, 4, 16)})
+        ladder = (Shape(rows, max(length, rows * length // 8)) for rows in sizes)
         return cls(tuple(ladder), length, shards, demand)
 
     def pack(self, posts: Posts, first_place: int = 0) -> list[Batch]:
@@ -117,6 +126,15 @@ class Packer:
             if rows == 1:
                 raise ValueError(f"a row needs {slots} slots, more than any of {self.ladder}")
             shares += self.shards
+
+
+def row_length(longest_post: int) -> int:
+    """Short rows keep attention cheap, and the steps between shapes small."""
+    return max(64, math.ceil(longest_post / 16) * 16)
+
+
+def one_slot(posts: Posts) -> Int[np.ndarray, "posts"]:
+    return np.ones(len(posts), np.int32)
 
 
 def fill_rows(

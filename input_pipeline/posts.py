@@ -1,6 +1,7 @@
 """Tokenised posts, stored end to end in flat arrays that may be memory-mapped."""
 
 import dataclasses
+from collections.abc import Iterator
 from typing import Self
 
 import numpy as np
@@ -30,6 +31,10 @@ class Posts:
         chosen = {name: np.asarray(getattr(self, name)[indices]) for name in POST_FIELDS}
         return dataclasses.replace(self, **chosen)
 
+    def chunks(self, size: int) -> Iterator[Self]:
+        for start in range(0, len(self), size):
+            yield self.take(np.arange(start, min(start + size, len(self))))
+
 
 TOKEN_FIELDS = {"tokens": np.int32, "kinds": np.uint8, "cues": np.uint8}
 POST_FIELDS = {
@@ -50,6 +55,7 @@ class Dataset:
     dev: Posts
     test: Posts
     labels: tuple[str, ...]
-    max_length: int
+    max_length: int  # at which texts were cut
+    longest: int  # no post has more tokens
     fingerprint: str  # changes when the data does, whatever its name
     paired: bool = False

@@ -40,7 +40,9 @@ def _tweeteval_split(folder: Path, split: str, names: dict[str, str]) -> list[Ex
             f"{folder / split}_labels.txt does not match its texts and mapping.txt; "
             "fetch the files again"
         )
-    return [Example(normalize(text), names[label]) for text, label in zip(texts, labels, strict=True)]
+    return [
+        Example(normalize(text), names[label]) for text, label in zip(texts, labels, strict=True)
+    ]
 
 
 def _lines(path: Path) -> list[str]:

@@ -44,7 +44,8 @@ def open_corpus(folder: Path, name: str, tokenizer: Tokenizer) -> Dataset:
         Posts(**tokens, **{field: index[field] for field in POST_FIELDS}) for index in indices
     )
     labels = tuple(manifest.labels.get(name, ()))
-    return Dataset(name, train, dev, test, labels, manifest.max_length, manifest.fingerprint)
+    length = manifest.max_length
+    return Dataset(name, train, dev, test, labels, length, length, manifest.fingerprint)
 
 
 def _map(path: Path, dtype: Any) -> np.ndarray:

@@ -71,7 +71,9 @@ def encode_chunk(
 
     sizes = collections.Counter(
         {
-            (str(which.name), split): int(members(block["sets"], block["hashes"], which, split).sum())
+            (str(which.name), split): int(
+                members(block["sets"], block["hashes"], which, split).sum()
+            )
             for which, split in itertools.product(Set, SPLITS)
         }
     )

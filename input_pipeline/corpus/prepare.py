@@ -77,7 +77,9 @@ def prepare(patterns: Sequence[str], out: Path, options: Options) -> store.Manif
             kept=kept,
             truncated=sum(shard.truncated for shard in shards),
             dropped=dict((+dropped).most_common()),
-            sizes={name: {split: sizes[name, split] for split in SPLITS} for name in Set.__members__},
+            sizes={
+                name: {split: sizes[name, split] for split in SPLITS} for name in Set.__members__
+            },
             labels=labels,
             top_label_counts={name: pairs[0][1] if pairs else 0 for name, pairs in counts.items()},
         )

@@ -55,7 +55,9 @@ class Manifest:
         return cls(**{name: stored[name] for name in names})
 
     def write(self, folder: Path) -> None:
-        write_json(folder / MANIFEST, {"format_version": FORMAT_VERSION, **dataclasses.asdict(self)})
+        write_json(
+            folder / MANIFEST, {"format_version": FORMAT_VERSION, **dataclasses.asdict(self)}
+        )
 
     def why_empty(self, name: str) -> str | None:
         """Why a set has nothing to train on, or None if it has."""

@@ -36,7 +36,7 @@ def find_header(
         return 2 * sum(fits) >= len(fits)
 
     if named := [header for header in candidates if any(map(names_text, header.cells))]:
-        return max(named, key=lambda header: (filled(header) > 1 and fits_its_rows(header)))
+        return max(named, key=lambda header: filled(header) > 1 and fits_its_rows(header))
     return max(filter(fits_its_rows, candidates), key=filled, default=None)
 
 

@@ -22,7 +22,9 @@ def read_manifest(path: Path, version: int, *required: str) -> dict[str, Any]:
     manifest = read_json(path)
     found = manifest.get("format_version")
     if isinstance(found, int) and found > version:
-        raise InputError(f"{path} has format {found}, and this is format {version}; upgrade pragmax")
+        raise InputError(
+            f"{path} has format {found}, and this is format {version}; upgrade pragmax"
+        )
     if missing := [key for key in ("format_version", *required) if key not in manifest]:
         raise InputError(f"{path} is damaged (it has no {missing[0]!r}); restore it")
     return manifest

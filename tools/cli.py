@@ -1,0 +1,85 @@
+"""The `pragmax` command: results on stdout, messages on stderr, and status 2 for bad input."""
+
+import argparse
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from .. import __version__
+from ..errors import InputError, unknown_name
+from .commands import demo, evaluate, export, finetune, inspect, predict, prepare, train
+
+_COMMANDS = {
+    command.__name__.rpartition(".")[2]: command
+    for command in (demo, prepare, inspect, train, finetune, evaluate, predict, export)
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}; see `{self.prog} --help`")
+
+
+class _Messages(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        from tqdm import tqdm
+
+        tqdm.write(record.getMessage(), file=sys.stderr)  # above a progress bar, not through it
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    _set_up_messages()
+    try:
+        arguments = _parse(list(sys.argv[1:] if argv is None else argv))
+        _COMMANDS[arguments.command].run(arguments)
+        sys.stdout.flush()
+    except InputError as error:
+        return _fail(str(error), 2)
+    except BrokenPipeError:  # as in `pragmax inspect … | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        return _fail(f"{error}; check the path, its permissions and the free space", 2)
+    except KeyboardInterrupt:
+        return _fail("interrupted", 130)
+    return 0
+
+
+def _parse(argv: list[str]) -> argparse.Namespace:
+    parser = _Parser(prog="pragmax", description="Teach a language model social meaning.")
+    parser.add_argument("--version", action="version", version=f"pragmax {__version__}")
+    subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, command in _COMMANDS.items():
+        summary, _, example = str(command.__doc__).partition("\n\n")
+        command.add_arguments(
+            subparsers.add_parser(
+                name,
+                help=summary,
+                description=summary,
+                epilog=example,
+                formatter_class=argparse.RawDescriptionHelpFormatter,
+                allow_abbrev=False,
+            )
+        )
+    if argv and not argv[0].startswith("-") and argv[0] not in _COMMANDS:
+        raise unknown_name("command", argv[0], _COMMANDS)
+    arguments, rest = parser.parse_known_args(argv)
+    if rest and "overrides" not in arguments:
+        subparsers.choices[arguments.command].error(f"unrecognised arguments: {' '.join(rest)}")
+    arguments.overrides = rest
+    return arguments
+
+
+def _set_up_messages() -> None:
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    if not sys.stderr.isatty():
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    logger = logging.getLogger("pragmax")
+    logger.handlers, logger.propagate = [_Messages()], False
+    logger.setLevel(logging.INFO)
+
+
+def _fail(message: str, status: int) -> int:
+    print(f"pragmax: {' '.join(message.splitlines())}", file=sys.stderr)
+    return status

@@ -1,0 +1,30 @@
+"""Write a folder that `transformers` loads in PyTorch.
+
+example:
+  pragmax export runs/classifier --out exported
+"""
+
+import argparse
+from pathlib import Path
+
+from .. import options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help=options.MODEL_HELP)
+    parser.add_argument("--out", required=True, type=Path, metavar="DIR", help="a new folder")
+    about = "export a surrogate model with its hashtag or emoji head, not as a bare encoder"
+    parser.add_argument("--keep-head", action="store_true", help=about)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from ...train.saved.export import export
+    from ...train.saved.model_folder import ModelFolder
+
+    difference = export(
+        ModelFolder.open(arguments.model), arguments.out, keep_head=arguments.keep_head
+    )
+    if difference is None:
+        print(f"exported to {arguments.out}; not checked, as PyTorch is not installed")
+    else:
+        print(f"exported to {arguments.out}; PyTorch agrees to {difference:.0e}")

@@ -1,0 +1,57 @@
+"""Show the cues and masks of your own posts. Nothing is filtered.
+
+Selected tokens are highlighted, or stand in ⟦brackets⟧; the line below is what the model sees.
+
+example:
+  pragmax inspect posts.csv --cues emoji | head
+"""
+
+import argparse
+import json
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+
+from .. import options
+
+log = logging.getLogger(__name__)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, metavar="FILE", help=options.TABLE_HELP)
+    parser.add_argument("--json", action="store_true", help="print a line of JSON a post")
+    parser.add_argument(
+        "--cues",
+        default="both",
+        choices=("both", "hashtag", "emoji", "none"),
+        help="which cues are masked first; none is random masking (default: %(default)s)",
+    )
+    options.add_tokenizer(parser)
+    options.add_columns(parser, "text")
+    options.add_max_length(parser, 64, highest=256)
+    options.add_seed(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from ...input_pipeline.files.model_names import find_model
+    from ...input_pipeline.files.tables import Broken, Table
+    from ...input_pipeline.text.tokenizer import Tokenizer
+    from ..masked_posts import mask_posts
+
+    table = Table.open(arguments.file, arguments.text_column)
+    tokenizer = Tokenizer.load(find_model(arguments.tokenizer, weights=False))
+
+    def texts() -> Iterator[str]:
+        for row in table.rows_and_faults():
+            if isinstance(row, Broken):
+                log.warning("%s, line %d: %s; skipped", table.path, row.line, row.reason)
+            else:
+                yield row.text(table.text_column)
+
+    for post in mask_posts(
+        texts(), tokenizer, arguments.cues, arguments.seed, arguments.max_length
+    ):
+        if arguments.json:
+            print(json.dumps(post.as_json(tokenizer), ensure_ascii=False))
+        else:
+            print(post.as_text(tokenizer))

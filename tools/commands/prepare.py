@@ -1,0 +1,61 @@
+"""Turn raw posts into every corpus and surrogate set.
+
+example:
+  pragmax prepare tweets/ "more/*.jsonl.gz" --out corpus
+"""
+
+import argparse
+import dataclasses
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from .. import options
+from ..terminal import print_table
+
+if TYPE_CHECKING:
+    from ...input_pipeline.corpus.store import Manifest
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    about = f"files, folders or globs; each file is {options.TABLE_HELP}"
+    parser.add_argument("posts", nargs="+", metavar="POSTS", help=about)
+    parser.add_argument("--out", required=True, type=Path, metavar="DIR", help="a new folder")
+    options.add_tokenizer(parser)
+    options.add_columns(parser, "text")
+    about = "drop posts tagged with another language; `any` keeps all (default: %(default)s)"
+    parser.add_argument("--language", default="en", metavar="CODE", help=about)
+    options.add_number(parser, "--min-words", 5, "drop shorter posts", lowest=0)
+    options.add_number(parser, "--min-label-count", 200, "drop rarer surrogate labels")
+    options.add_max_length(parser, 64, highest=256)
+    options.add_number(parser, "--workers", None, "processes (default: one a core)", highest=1024)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from ...input_pipeline.corpus.prepare import Options, prepare
+
+    given = {field.name: getattr(arguments, field.name) for field in dataclasses.fields(Options)}
+    print_summary(prepare(arguments.posts, arguments.out, Options(**given)))
+
+
+def print_summary(manifest: "Manifest") -> None:
+    print_table(
+        [
+            ("read", manifest.kept + sum(manifest.dropped.values())),
+            *((f"  dropped, {reason}", count) for reason, count in manifest.dropped.items()),
+            ("kept", manifest.kept),
+            (f"  of which cut to {manifest.max_length} tokens", manifest.truncated),
+        ]
+    )
+    print()
+    rows: list[tuple[str | int, ...]] = [("set", "train", "dev", "test", "labels", "rare label")]
+    for name, sizes in manifest.sizes.items():
+        if name in manifest.labels:
+            closed = sum(manifest.sizes[name.replace("_pred", "_end")].values())
+            rare = closed - sum(sizes.values())
+            rows.append((name, *sizes.values(), len(manifest.labels[name]), f"{rare:,} dropped"))
+        else:
+            rows.append((name, sizes["train"], sizes["dev"], "", "", ""))
+    print_table(rows)
+    for name in manifest.sizes:
+        if reason := manifest.why_empty(name):
+            print(f"{name} is empty: {reason}.")

@@ -1,0 +1,64 @@
+"""Flags that several commands share, so that each means the same everywhere."""
+
+import argparse
+from collections.abc import Callable
+
+DEFAULT_MODEL = "FacebookAI/roberta-base"
+MODEL_HELP = "the folder of a run, a Hugging Face folder, or a name on the hub"
+TABLE_HELP = "a .csv, .tsv, .jsonl, .parquet or .txt file, gzipped or not"
+
+_COLUMN_HELP = {
+    "text": "the column of posts (default: text, tweet, or the like)",
+    "label": "the column of labels (default: label, class or category)",
+    "pair": "the column of a second text, such as a topic",
+}
+
+
+def add_columns(parser: argparse.ArgumentParser, *roles: str) -> None:
+    for role in roles:
+        parser.add_argument(f"--{role}-column", metavar="C", help=_COLUMN_HELP[role])
+
+
+def add_seed(parser: argparse.ArgumentParser) -> None:
+    add_number(parser, "--seed", 0, "of every random choice", lowest=0)
+
+
+def add_tokenizer(parser: argparse.ArgumentParser) -> None:
+    about = "the model whose tokenizer to use (default: %(default)s)"
+    parser.add_argument("--tokenizer", default=DEFAULT_MODEL, metavar="MODEL", help=about)
+
+
+def add_max_length(parser: argparse.ArgumentParser, default: int, highest: int) -> None:
+    add_number(parser, "--max-length", default, "cut posts to N tokens", lowest=8, highest=highest)
+
+
+def add_precision(parser: argparse.ArgumentParser, default: str) -> None:
+    parser.add_argument(
+        "--precision",
+        default=default,
+        choices=("auto", "float32", "bfloat16", "float16"),
+        help="auto picks by device (default: %(default)s)",
+    )
+
+
+def add_number(
+    parser: argparse.ArgumentParser,
+    flag: str,
+    default: int | None,
+    about: str,
+    lowest: int = 1,
+    highest: int = 2**31 - 1,
+) -> None:
+    about += "" if default is None else f" (default: {default})"
+    parser.add_argument(
+        flag, type=_between(lowest, highest), default=default, metavar="N", help=about
+    )
+
+
+def _between(lowest: int, highest: int) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not (text.isdecimal() and lowest <= int(text) <= highest):
+            raise argparse.ArgumentTypeError(f"give a whole number from {lowest} to {highest:,}")
+        return int(text)
+
+    return parse

@@ -1,0 +1,34 @@
+"""Shows results in a terminal, where users' text must stay text."""
+
+import os
+import re
+import sys
+from collections.abc import Sequence
+
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f]")
+
+
+def printable(text: str) -> str:
+    return _CONTROL.sub("\ufffd", text)
+
+
+def coloured(text: str, style: str, plain: str = "{}") -> str:
+    """`text` in an ANSI style, or set into the template `plain` where colour is unwelcome."""
+    wanted = os.environ.get("FORCE_COLOR") or (
+        sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+    )
+    return f"\x1b[{style}m{text}\x1b[0m" if wanted else plain.format(text)
+
+
+def print_table(rows: Sequence[Sequence[str | int | float]]) -> None:
+    """The first column is set left, and the others right."""
+    cells = [[_shown(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for name, *values in cells:
+        print("  ".join([name.ljust(widths[0]), *map(str.rjust, values, widths[1:])]).rstrip())
+
+
+def _shown(cell: str | int | float) -> str:
+    if isinstance(cell, str):
+        return printable(cell)
+    return f"{cell:,}" if isinstance(cell, int) else f"{cell:.4f}"

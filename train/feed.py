@@ -1,0 +1,69 @@
+"""Feeds the devices: packs the posts of a step, or of an evaluation, ahead of their use."""
+
+import concurrent.futures
+import functools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import jax
+
+from ..input_pipeline.batch import Batch
+from ..input_pipeline.order import Order
+from ..input_pipeline.packing import Demand, Packer, row_length
+from ..input_pipeline.posts import Dataset, Posts
+from .devices import Devices
+
+_SCORED_AT_ONCE = 4096  # posts
+_SURVEYED_STEPS, _SURVEYED_POSTS = 100, 50_000  # from which the ladder of shapes is chosen
+_STEPS_PER_SHAPE, _MOST_SHAPES = 100, 3  # a short run would not win back a compilation
+
+
+class Step(NamedTuple):
+    posts: int
+    batches: list[Batch]
+
+
+class Feed:
+    def __init__(
+        self,
+        dataset: Dataset,
+        order: Order,
+        steps: int,
+        demand: Demand,
+        devices: Devices,
+        micro_batch_tokens: int,
+    ) -> None:
+        self._train, self._order, self._steps, self._devices = dataset.train, order, steps, devices
+        self._fit = functools.partial(
+            Packer.fitted,
+            length=row_length(dataset.longest),
+            shards=devices.count,
+            demand=demand,
+            max_tokens=micro_batch_tokens,
+        )
+        surveyed = min(steps, _SURVEYED_STEPS, 1 + _SURVEYED_POSTS // order.batch_size)
+        shapes = min(_MOST_SHAPES, 1 + steps // _STEPS_PER_SHAPE)
+        self._packer = self._fit(map(self._posts_of, range(surveyed)), rungs=shapes)
+
+    def steps_from(self, first: int) -> Iterator[Step]:
+        """Each step is packed and sent to the devices while the one before it runs."""
+        with concurrent.futures.ThreadPoolExecutor(1) as pool:
+            coming = pool.submit(self._step, first)
+            for number in range(first, self._steps):
+                ready, coming = coming.result(), pool.submit(self._step, number + 1)
+                yield ready
+
+    def for_scoring(self, posts: Posts) -> Iterator[Batch]:
+        """Every post exactly once, in one shape."""
+        packer = None
+        for number, chunk in enumerate(posts.chunks(_SCORED_AT_ONCE)):
+            packer = packer or self._fit([chunk], rungs=1)
+            for batch in packer.pack(chunk, first_place=number * _SCORED_AT_ONCE):
+                yield jax.device_put(batch, self._devices.by_share)
+
+    def _posts_of(self, step: int) -> Posts:
+        return self._train.take(self._order.batch(step))
+
+    def _step(self, number: int) -> Step:
+        posts = self._posts_of(number)
+        return Step(len(posts), jax.device_put(self._packer.pack(posts), self._devices.by_share))

@@ -1,0 +1,78 @@
+"""Reports on a run as it goes: a progress bar, `metrics.jsonl` and TensorBoard events."""
+
+import contextlib
+import json
+import logging
+import math
+import time
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from tensorboard.summary import Writer
+from tqdm import tqdm
+
+from ..input_pipeline.files.outputs import write_text
+
+log = logging.getLogger(__name__)
+
+
+class Logbook:
+    def __init__(self, workdir: Path, first_step: int, steps: int) -> None:
+        self._path = workdir / "metrics.jsonl"
+        _forget_after(self._path, first_step)
+        self._events = Writer(str(workdir / "tensorboard"))
+        self._bar = tqdm(total=steps, initial=first_step, unit="step", disable=None, leave=False)
+        self._steps, self._logged_step = steps, first_step
+        self._posts, self._since = 0, time.monotonic()
+
+    def advance(self, posts: int) -> None:
+        self._posts += posts
+        self._bar.update()
+
+    @contextlib.contextmanager
+    def off_the_clock(self) -> Iterator[None]:
+        """Time spent on evaluating and saving is not counted against the training rate."""
+        start = time.monotonic()
+        yield
+        self._since += time.monotonic() - start
+
+    def write(
+        self, step: int, training: Mapping[str, float], dev: Mapping[str, float] | None
+    ) -> None:
+        seconds = time.monotonic() - self._since
+        rate = self._posts / seconds
+        values = {**training, "posts_per_second": rate}
+        values |= {f"dev_{name}": score for name, score in (dev or {}).items()}
+        finite = {name: value if math.isfinite(value) else None for name, value in values.items()}
+        with self._path.open("a", encoding="utf-8") as file:
+            file.write(json.dumps({"step": step, **finite}) + "\n")
+        for name, value in values.items():
+            self._events.add_scalar(name, value, step)
+        self._events.flush()
+
+        summary = f"loss {training['loss']:.3f}, {rate:,.1f} posts/s"
+        self._bar.set_postfix_str(summary)
+        if self._bar.disable:  # not a terminal
+            left = tqdm.format_interval(seconds / (step - self._logged_step) * (self._steps - step))
+            log.info("step %d/%d: %s, %s left", step, self._steps, summary, left)
+        if dev:
+            log.info("step %d: dev %s", step, describe(dev))
+        self._logged_step, self._posts, self._since = step, 0, time.monotonic()
+
+    def close(self) -> None:
+        self._bar.close()
+        self._events.close()
+
+
+def describe(scores: Mapping[str, float]) -> str:
+    return ", ".join(f"{name} {score:.4f}" for name, score in scores.items())
+
+
+def _forget_after(path: Path, step: int) -> None:
+    """Steps past the last checkpoint will be run, and logged, again."""
+    kept = []
+    for line in path.read_text(encoding="utf-8").splitlines() if path.exists() else ():
+        with contextlib.suppress(ValueError):  # a kill can cut the last line short
+            if json.loads(line)["step"] <= step:
+                kept.append(line + "\n")
+    write_text(path, "".join(kept))

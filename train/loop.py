@@ -1,0 +1,126 @@
+"""The one training loop."""
+
+import contextlib
+import dataclasses
+import logging
+import math
+from collections.abc import Callable
+from pathlib import Path
+
+import jax
+
+from ..errors import InputError
+from ..flax_models.heads import Model
+from ..input_pipeline.order import Order, sample
+from ..input_pipeline.posts import Dataset, Posts
+from .devices import Devices
+from .feed import Feed
+from .logbook import Logbook, describe
+from .objectives import Objective
+from .optimizer import adamw, schedule
+from .progress import Progress, Scores
+from .recipe import Recipe
+from .saved.checkpoints import Checkpoints
+from .step import Report, State, Stepper
+
+log = logging.getLogger(__name__)
+
+_LARGE_TASK = 15_000  # rows, from which the paper's downstream batch is 64 rather than 8
+
+
+class Loop:
+    def __init__(
+        self, recipe: Recipe, dataset: Dataset, model: Model, objective: Objective, devices: Devices
+    ) -> None:
+        self._recipe, self._dataset, self._objective = recipe, dataset, objective
+        batch_size = recipe.batch_size or (8 if len(dataset.train) < _LARGE_TASK else 64)
+        self.order = Order(len(dataset.train), batch_size, recipe.seed, recipe.data_limit)
+        self.steps = recipe.steps or recipe.epochs * self.order.steps_per_epoch
+        tokens = recipe.micro_batch_tokens or devices.micro_batch_tokens
+        self._feed = Feed(dataset, self.order, self.steps, objective.demand, devices, tokens)
+        self._stepper = Stepper(model, objective, adamw(recipe, self.steps), devices)
+        self._schedule = schedule(recipe, self.steps)
+        self._training_key, self._scoring_key = jax.random.split(jax.random.key(recipe.seed))
+        self._state = self._stepper.initial_state(model)
+
+    def run(self, workdir: Path, keep: Callable[[Model, Progress], None]) -> Progress:
+        """Trains on from the last checkpoint. `keep` is given each model that is worth keeping."""
+        with contextlib.closing(Checkpoints(workdir)) as checkpoints:
+            if restored := checkpoints.restore(self._state):
+                self._state, progress = restored
+                log.info("resuming from step %d", progress.step)
+            else:
+                progress = Progress(dev_before=self._score_dev())
+                if progress.dev_before:
+                    log.info("step 0: dev %s", describe(progress.dev_before))
+            with contextlib.closing(Logbook(workdir, progress.step, self.steps)) as logbook:
+                return self._train(progress, checkpoints, logbook, keep)
+
+    def score(self, model: Model, posts: Posts) -> Scores:
+        """Without dropout, and with the same masks every time."""
+        return self._stepper.evaluate(model, self._feed.for_scoring(posts), self._scoring_key)
+
+    def _train(
+        self,
+        progress: Progress,
+        checkpoints: Checkpoints,
+        logbook: Logbook,
+        keep: Callable[[Model, Progress], None],
+    ) -> Progress:
+        recipe = self._recipe
+        eval_every = recipe.eval_every or self.order.steps_per_epoch
+        watched = self._objective.watched if recipe.patience else None
+        report = None
+        for posts, batches in self._feed.steps_from(progress.step):
+            if progress.out_of_patience(recipe.patience):
+                log.info(
+                    "stopping early: no better dev %s since step %d", watched, progress.kept_step
+                )
+                break
+            key = jax.random.fold_in(self._training_key, progress.step)
+            previous, (self._state, report) = report, self._stepper.step(self._state, batches, key)
+            jax.block_until_ready(previous)  # stay one step ahead of the device, and no more
+            step = progress.step + 1
+            progress = dataclasses.replace(progress, step=step)
+            logbook.advance(posts)
+
+            evaluating = step % eval_every == 0 or step == self.steps
+            logging_now = step % recipe.log_every == 0 or evaluating
+            saving = step % recipe.checkpoint_every == 0 or step == self.steps
+            if not (logging_now or saving):
+                continue
+            training, dev = self._training_values(step, report), None
+            if evaluating:
+                with logbook.off_the_clock():
+                    dev = self._score_dev()
+                    progress = progress.after_evaluation(dev, watched)
+                    if progress.kept_step == step:
+                        keep(self._stepper.model(self._state), progress)
+            if logging_now:
+                logbook.write(step, training, dev)
+            if saving or progress.out_of_patience(recipe.patience):
+                with logbook.off_the_clock():
+                    checkpoints.save(self._state, progress)
+        return progress
+
+    def _score_dev(self) -> Scores | None:
+        dev, recipe = self._dataset.dev, self._recipe
+        if not len(dev):
+            return None
+        posts = dev.take(sample(len(dev), recipe.eval_posts, recipe.seed))
+        return self.score(self._stepper.model(self._state), posts)
+
+    def _training_values(self, step: int, report: Report) -> dict[str, float]:
+        state: State = self._state
+        values = {
+            "loss": float(report.loss),
+            "gradient_norm": float(report.gradient_norm),
+            # A skipped step leaves the optimizer, and so the schedule, where it was.
+            "learning_rate": float(self._schedule(step - 1 - int(state.loss_scale.skipped_steps))),
+        }
+        if self._stepper.scales_loss:
+            values["loss_scale"] = float(state.loss_scale.factor)
+            values["skipped_steps"] = int(state.loss_scale.skipped_steps)
+        elif not math.isfinite(values["loss"] + values["gradient_norm"]):
+            raise InputError(f"the loss is not finite at step {step}; lower the learning rate")
+        return values

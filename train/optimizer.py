@@ -1,0 +1,59 @@
+"""AdamW as the paper sets it, and the dynamic loss scale that float16 needs."""
+
+import dataclasses
+from typing import Any, Self
+
+import jax
+import jax.numpy as jnp
+import optax
+from jaxtyping import Array, Bool, Float, Int
+
+from .recipe import Recipe
+
+_FIRST_SCALE, _LARGEST_SCALE = 2.0**15, 2.0**24
+_GROWTH_INTERVAL = 2000
+
+
+def schedule(recipe: Recipe, steps: int) -> optax.Schedule:
+    """Linear warm-up from zero, then linear decay to zero."""
+    peak, warmup = recipe.learning_rate, int(recipe.warmup * steps)
+    rise, fall = (
+        optax.linear_schedule(0, peak, warmup),
+        optax.linear_schedule(peak, 0, steps - warmup),
+    )
+    return optax.join_schedules([rise, fall], [warmup])
+
+
+def adamw(recipe: Recipe, steps: int) -> optax.GradientTransformation:
+    def decayed(params: Any) -> Any:
+        return jax.tree.map(lambda param: param.ndim > 1, params)  # not biases and norms
+
+    return optax.chain(
+        optax.clip_by_global_norm(recipe.clip_norm),
+        optax.adamw(
+            schedule(recipe, steps),
+            eps=recipe.adam_epsilon,
+            weight_decay=recipe.weight_decay,
+            mask=decayed,
+        ),
+    )
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class LossScale:
+    """Lifts small gradients into float16's range. An overflow halves it; a calm run doubles it."""
+
+    factor: Float[Array, ""]
+    calm_steps: Int[Array, ""]
+    skipped_steps: Int[Array, ""]
+
+    @classmethod
+    def initial(cls) -> Self:
+        return cls(jnp.float32(_FIRST_SCALE), jnp.int32(0), jnp.int32(0))
+
+    def after(self, finite: Bool[Array, ""]) -> Self:
+        calm_steps = jnp.where(finite, self.calm_steps + 1, 0)
+        change = jnp.select([~finite, calm_steps == _GROWTH_INTERVAL], [0.5, 2.0], 1.0)
+        factor = jnp.clip(self.factor * change, 1.0, _LARGEST_SCALE)
+        return type(self)(factor, calm_steps % _GROWTH_INTERVAL, self.skipped_steps + ~finite)

@@ -1,0 +1,29 @@
+"""How far a run has come, and whether it is still improving. Checkpoints store this."""
+
+import dataclasses
+from typing import Self
+
+Scores = dict[str, float]
+
+
+@dataclasses.dataclass(frozen=True)
+class Progress:
+    step: int = 0
+    dev_before: Scores | None = None  # of the model as it came
+    kept_step: int = 0
+    kept_dev: Scores | None = None
+    evaluations_since_kept: int = 0
+
+    def after_evaluation(self, dev: Scores | None, watched: str | None) -> Self:
+        """Keeps this step's model if it is the best on `watched`, or always if nothing is."""
+        if dev and self.kept_dev and watched:
+            gain = dev[watched] - self.kept_dev[watched]
+            if not (gain < 0 if watched == "loss" else gain > 0):
+                waited = self.evaluations_since_kept + 1
+                return dataclasses.replace(self, evaluations_since_kept=waited)
+        return dataclasses.replace(
+            self, kept_step=self.step, kept_dev=dev, evaluations_since_kept=0
+        )
+
+    def out_of_patience(self, patience: int | None) -> bool:
+        return patience is not None and self.evaluations_since_kept >= patience

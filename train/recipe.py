@@ -1,0 +1,98 @@
+"""One stage's settings, typed and checked. Configs are read here and nowhere below."""
+
+import dataclasses
+import math
+import typing
+from collections.abc import Mapping
+from typing import Any, Self
+
+from ..errors import InputError, unknown_name
+from ..flax_models.heads import HeadKind
+from ..input_pipeline.masking import CUE_KINDS
+from .devices import PRECISIONS
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """A field is its config key, with `_` for the dot. docs/training.md explains each."""
+
+    objective: str
+    init_from: str
+    seed: int
+    cues: str = "none"
+
+    data_path: str
+    data_limit: int | None
+    data_corpus: str = ""
+    data_task: str = ""
+    data_max_length: int | None = None
+    data_text_column: str | None = None
+    data_label_column: str | None = None
+    data_pair_column: str | None = None
+
+    batch_size: int | None
+    learning_rate: float
+    epochs: int
+    steps: int | None
+    warmup: float
+    weight_decay: float
+    adam_epsilon: float
+    clip_norm: float
+
+    eval_every: int | None
+    eval_posts: int | None
+    patience: int | None
+    log_every: int
+    checkpoint_every: int
+
+    precision: str
+    micro_batch_tokens: int | None
+
+    @classmethod
+    def from_settings(cls, settings: Mapping[str, Any]) -> Self:
+        fields = {_key(field.name): field for field in dataclasses.fields(cls)}
+        for key in settings.keys() - fields.keys():
+            raise unknown_name("config key", key, fields)
+        values = {}
+        for key, field in fields.items():
+            default = None if field.default is dataclasses.MISSING else field.default
+            values[field.name] = value = settings.get(key, default)
+            _check(key, value, typing.get_args(field.type) or (field.type,))
+        return cls(**values)
+
+    def settings(self) -> dict[str, Any]:
+        return {_key(name): value for name, value in dataclasses.asdict(self).items()}
+
+
+_CHOICES = {
+    "objective": tuple(map(str, HeadKind)),
+    "cues": tuple(CUE_KINDS),
+    "precision": PRECISIONS,
+}
+_RANGES = {
+    "seed": (0, 2**31 - 1),
+    "data.max_length": (8, 4096),
+    "batch_size": (1, 2**20),
+    "learning_rate": (0, 1),
+    "warmup": (0, 1),
+    "weight_decay": (0, 1),
+    "adam_epsilon": (1e-16, 1),
+    "clip_norm": (1e-6, math.inf),
+}
+_COUNT = (1, 2**31 - 1)
+
+
+def _key(field: str) -> str:
+    return field.replace("data_", "data.")
+
+
+def _check(key: str, value: Any, types: tuple[Any, ...]) -> None:
+    if value is None and type(None) not in types:
+        raise InputError(f"the config key {key} is not set; add --config.{key}=...")
+    if not isinstance(value, (*types, int) if float in types else types):
+        raise InputError(f"the config key {key} is {value!r}; give it a {types[0].__name__}")
+    if key in _CHOICES and value not in _CHOICES[key]:
+        raise unknown_name(key, str(value), _CHOICES[key])
+    lowest, highest = _RANGES.get(key, _COUNT)
+    if isinstance(value, int | float) and not lowest <= value <= highest:
+        raise InputError(f"{key} is {value}; set it between {lowest} and {highest:,}")

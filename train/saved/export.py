@@ -1,0 +1,99 @@
+"""Hands a model to PyTorch: a folder that `transformers` loads, checked against it if it is here."""
+
+import dataclasses
+import importlib.util
+import logging
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ...flax_models.dropout import Dropout
+from ...flax_models.heads import HeadKind, Model
+from ...input_pipeline.files.outputs import new_folder, write_text
+from ...input_pipeline.packing import Packer, Shape, one_slot
+from ...input_pipeline.text.normalize import normalize
+from ..objectives import rows_of
+from .model_card import model_card
+from .model_folder import Description, ModelFolder
+
+log = logging.getLogger(__name__)
+
+TOLERANCE = 1e-4
+# Raw, so that the exported cleaning is checked along with the weights.
+_PROBES = (
+    "RT @kim_42: stuck on the bridge again😩😩 #mondays https://example.org/a?b=1",
+    "Fish &amp; chips with the whole 👨‍👩‍👧 tonight,\nand I could not be happier",
+    "ok",
+)
+
+
+def export(folder: ModelFolder, out: Path, *, keep_head: bool = False) -> float | None:
+    """Returns the largest difference from PyTorch, or None where that is not installed."""
+    description = folder.description
+    with new_folder(out) as scratch:
+        if description.head is HeadKind.SURROGATE and not keep_head:
+            # With its head, `AutoModelForSequenceClassification` would refuse a new `num_labels`.
+            write_text(scratch / "surrogate_labels.txt", "\n".join(description.labels) + "\n")
+            description = dataclasses.replace(description, head=None, labels=())
+        model = folder.load_with_head(description.head, description.labels, jnp.float32, seed=0)
+        folder.save_successor(scratch, model, description, cleans_text=True)
+        difference = None
+        if importlib.util.find_spec("torch"):
+            difference = _difference_from_pytorch(folder, model, description, scratch)
+            if not difference <= TOLERANCE:
+                raise RuntimeError(f"the export differs from PyTorch by {difference:.1e}")
+        write_text(scratch / "README.md", model_card(out.resolve().name, description, difference))
+    return difference
+
+
+def _difference_from_pytorch(
+    folder: ModelFolder, model: Model, description: Description, exported: Path
+) -> float:
+    """In the probabilities at each probe's first token, or its hidden state if there is no head."""
+    pairs = _PROBES[::-1] if description.paired else None
+    ours = _our_outputs(folder, model, pairs)
+    theirs = _pytorch_outputs(exported, description, pairs)
+    if description.head:
+        ours, theirs = jax.nn.softmax(ours), jax.nn.softmax(theirs)
+    return float(np.abs(ours - theirs).max())
+
+
+def _our_outputs(folder: ModelFolder, model: Model, pairs: tuple[str, ...] | None) -> Any:
+    texts, seconds = (probes and list(map(normalize, probes)) for probes in (_PROBES, pairs))
+    posts, _ = folder.tokenizer.encode(texts or (), folder.description.max_length, seconds)
+    packer = Packer((Shape(len(posts), len(posts)),), int(posts.lengths.max()), 1, one_slot)
+    batch = jax.tree.map(lambda shares: shares[0], packer.pack(posts)[0])
+    with jax.default_matmul_precision("highest"):
+        run = jax.jit(Model.__call__)
+        return run(model, rows_of(batch, batch.tokens), batch.post_starts, Dropout())
+
+
+def _pytorch_outputs(folder: Path, description: Description, pairs: tuple[str, ...] | None) -> Any:
+    import torch
+    import transformers
+
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    auto: Any = transformers.AutoModel
+    if description.head is HeadKind.MASKED_TOKENS:
+        auto = transformers.AutoModelForMaskedLM
+    elif description.head:
+        auto = transformers.AutoModelForSequenceClassification
+    model, loading = auto.from_pretrained(folder, output_loading_info=True)
+    if missing := [name for name in loading["missing_keys"] if not name.startswith("pooler.")]:
+        raise RuntimeError(f"the export lacks {missing[0]}")
+    tokenizer: Any = transformers.AutoTokenizer.from_pretrained(folder)
+    inputs = tokenizer(
+        list(_PROBES),
+        pairs and list(pairs),
+        padding=True,
+        truncation=True,
+        max_length=description.max_length,
+        return_tensors="pt",
+    )
+    with torch.no_grad():
+        outputs = model.eval()(**inputs)[0].numpy()
+    return outputs[:, 0] if outputs.ndim == 3 else outputs

@@ -1,0 +1,175 @@
+"""The one kind of model folder: Hugging Face's layout, with `pragmax.json` to describe it."""
+
+import dataclasses
+import logging
+from pathlib import Path
+from typing import Any, Self
+
+import jax.numpy as jnp
+import safetensors
+import safetensors.numpy
+from flax import nnx
+from jax.typing import DTypeLike
+
+from ...errors import InputError
+from ...flax_models import weights
+from ...flax_models.config import EncoderConfig
+from ...flax_models.heads import HeadKind, Model, make_head
+from ...flax_models.layers import Layers
+from ...input_pipeline.files.manifests import read_json, read_manifest
+from ...input_pipeline.files.model_names import find_model, short_name
+from ...input_pipeline.files.outputs import replacing, write_json, write_text
+from ...input_pipeline.text.cues import EMOJI_TABLE
+from ...input_pipeline.text.tokenizer import Tokenizer
+
+log = logging.getLogger(__name__)
+
+FORMAT_VERSION = 1
+_DESCRIPTION, _WEIGHTS = "pragmax.json", "model.safetensors"
+_CLASS_SUFFIXES = {
+    None: "Model",
+    HeadKind.MASKED_TOKENS: "ForMaskedLM",
+    HeadKind.SURROGATE: "ForSequenceClassification",
+    HeadKind.CLASSIFIER: "ForSequenceClassification",
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Description:
+    head: HeadKind | None
+    labels: tuple[str, ...]
+    max_length: int
+    paired: bool
+    base_model: str
+    history: tuple[dict[str, Any], ...]  # the stages of training since `base_model`
+
+
+@dataclasses.dataclass(frozen=True)
+class ModelFolder:
+    name: str
+    path: Path
+    stored_config: dict[str, Any]
+    config: EncoderConfig
+    tokenizer: Tokenizer
+    description: Description
+
+    @classmethod
+    def open(cls, name: str) -> Self:
+        """A run, a Hugging Face folder or a name on the hub. Its weights are not read yet."""
+        path = find_model(name)
+        stored = read_json(path / "config.json")
+        try:
+            config = EncoderConfig.from_json(stored)
+            head = weights.stored_head(_weight_names(path), config.family)
+        except InputError as error:
+            raise InputError(f"cannot use {name}: {error}") from error
+        tokenizer = Tokenizer.load(path)
+        if tokenizer.vocab_size > config.vocab_size:
+            raise InputError(f"{name} has more tokens than embeddings; restore its own tokenizer")
+        return cls(
+            name, path, stored, config, tokenizer, _describe(name, path, stored, config, head)
+        )
+
+    def load(self, dtype: DTypeLike = jnp.float32) -> Model:
+        return self.load_with_head(self.description.head, self.description.labels, dtype, seed=0)
+
+    def load_with_head(
+        self, kind: HeadKind | None, labels: tuple[str, ...], dtype: DTypeLike, seed: int
+    ) -> Model:
+        """The stored encoder. Its head too, if kind and labels match; otherwise a new one."""
+
+        def layers() -> Layers:
+            return Layers(self.config, jnp.dtype(dtype), nnx.Rngs(seed))
+
+        model = nnx.eval_shape(lambda: Model(layers(), kind, len(labels)))
+        keeps_head = (kind, labels) == (self.description.head, self.description.labels)
+        if kind and not keeps_head:
+            log.info("%s gets a new %s head", self.name, kind)
+            model.head = make_head(layers(), kind, len(labels))
+        try:
+            stored = safetensors.numpy.load_file(self.path / _WEIGHTS)
+            weights.fill_from_pytorch(model, stored, head=keeps_head)
+        except InputError as error:
+            raise InputError(f"cannot use {self.name}: {error}") from error
+        return model
+
+    def save_successor(
+        self, folder: Path, model: Model, description: Description, *, cleans_text: bool = False
+    ) -> None:
+        """Saves a model trained from this one. With `cleans_text`, its tokenizer normalises."""
+        with replacing(folder / _WEIGHTS) as scratch:
+            safetensors.numpy.save_file(weights.to_pytorch(model), scratch, {"format": "pt"})
+        tokenizer = self.tokenizer
+        source = tokenizer.exported_source() if cleans_text else tokenizer.source
+        write_text(folder / "tokenizer.json", source)
+        write_json(folder / "tokenizer_config.json", self._tokenizer_config(description))
+        described = dataclasses.asdict(description) | {"emoji_table": EMOJI_TABLE}
+        write_json(folder / _DESCRIPTION, {"format_version": FORMAT_VERSION, **described})
+        # Last, because a folder is taken for a model once it has this file.
+        write_json(folder / "config.json", self._model_config(description))
+
+    def _model_config(self, description: Description) -> dict[str, Any]:
+        outdated = ("id2label", "label2id", "num_labels", "_num_labels", "problem_type")
+        outdated += ("_name_or_path", "torch_dtype", "tokenizer_class", "transformers_version")
+        config = {key: value for key, value in self.stored_config.items() if key not in outdated}
+        config["architectures"] = [
+            self.config.family.class_prefix + _CLASS_SUFFIXES[description.head]
+        ]
+        config |= {"dtype": "float32", "tie_word_embeddings": True}
+        if description.labels:
+            config["id2label"] = dict(enumerate(description.labels))
+            config["label2id"] = {label: number for number, label in enumerate(description.labels)}
+            config["problem_type"] = "single_label_classification"
+        return config
+
+    def _tokenizer_config(self, description: Description) -> dict[str, Any]:
+        segments = [] if self.config.family.like_roberta else ["token_type_ids"]
+        return {
+            "tokenizer_class": "PreTrainedTokenizerFast",  # `RobertaTokenizer` drops a normaliser
+            "model_input_names": ["input_ids", *segments, "attention_mask"],
+            "model_max_length": description.max_length
+            if description.labels
+            else self.config.max_length,
+            # A typed `<mask>` is ordinary text, except to a model that is there to fill it in.
+            "split_special_tokens": description.head is not HeadKind.MASKED_TOKENS,
+            **self.tokenizer.special_tokens,
+        }
+
+
+def _weight_names(path: Path) -> list[str]:
+    if not (path / _WEIGHTS).exists():
+        raise InputError(f"it has no {_WEIGHTS}; load it in transformers and save_pretrained() it")
+    try:
+        with safetensors.safe_open(path / _WEIGHTS, "numpy") as file:
+            return list(file.keys())
+    except safetensors.SafetensorError as error:
+        raise InputError(
+            f"its {_WEIGHTS} is damaged ({error}); download or copy it again"
+        ) from error
+
+
+def _describe(
+    name: str, path: Path, stored: dict[str, Any], config: EncoderConfig, head: HeadKind | None
+) -> Description:
+    if (path / _DESCRIPTION).exists():
+        names = [field.name for field in dataclasses.fields(Description)]
+        own = read_manifest(path / _DESCRIPTION, FORMAT_VERSION, *names)
+        return Description(
+            head=own["head"] and HeadKind(own["head"]),
+            labels=tuple(own["labels"]),
+            max_length=own["max_length"],
+            paired=own["paired"],
+            base_model=own["base_model"],
+            history=tuple(own["history"]),
+        )
+    labels: tuple[str, ...] = ()
+    if head is HeadKind.CLASSIFIER:
+        by_number = stored.get("id2label") or {"0": "LABEL_0", "1": "LABEL_1"}
+        labels = tuple(str(by_number[number]) for number in sorted(by_number, key=int))
+        single_label = stored.get("problem_type") in (None, "single_label_classification")
+        of_sequences = all("Sequence" in name for name in stored.get("architectures") or ())
+        if not (single_label and of_sequences and len(labels) > 1):
+            head, labels = None, ()
+    elif not stored.get("tie_word_embeddings", True):
+        head = None  # its output matrix is not the one that our head reads
+    return Description(head, labels, config.max_length, False, short_name(name), ())

@@ -1,0 +1,69 @@
+"""A run's folder: whose it is, and what came of it."""
+
+import dataclasses
+import shutil
+from pathlib import Path
+from typing import Self
+
+from ...errors import InputError
+from ...input_pipeline.files.manifests import read_manifest
+from ...input_pipeline.files.model_names import RUN_MODEL, short_name
+from ...input_pipeline.files.outputs import require_unused, write_json
+from ..progress import Scores
+from ..recipe import Recipe
+
+FORMAT_VERSION = 1
+CHECKPOINTS = "checkpoints"
+_RUN, _RESULTS = "run.json", "results.json"
+_FREE_TO_CHANGE = ("data.path", "log_every", "checkpoint_every", "micro_batch_tokens")
+
+
+@dataclasses.dataclass(frozen=True)
+class Results:
+    steps: int
+    kept_step: int
+    dev_before: Scores | None
+    dev: Scores | None
+    test: Scores | None
+
+    @classmethod
+    def read(cls, workdir: Path) -> Self | None:
+        """None until the run has finished."""
+        if not (workdir / _RESULTS).exists():
+            return None
+        names = [field.name for field in dataclasses.fields(cls)]
+        stored = read_manifest(workdir / _RESULTS, FORMAT_VERSION, *names)
+        return cls(**{name: stored[name] for name in names})
+
+    def write(self, workdir: Path) -> None:
+        write_json(
+            workdir / _RESULTS, {"format_version": FORMAT_VERSION, **dataclasses.asdict(self)}
+        )
+
+
+def claim(workdir: Path, recipe: Recipe, data_fingerprint: str) -> None:
+    """Takes an unused folder for this run, or checks that the run in it is the same one."""
+    settings = recipe.settings() | {"init_from": short_name(recipe.init_from)}
+    if not (workdir / _RUN).exists():
+        require_unused(workdir)
+    elif (workdir / RUN_MODEL).exists() or any((workdir / CHECKPOINTS).glob("[0-9]*")):
+        stored = read_manifest(workdir / _RUN, FORMAT_VERSION, "settings", "data_fingerprint")
+        changes = [
+            f"{key} was {old!r}, not {settings[key]!r}"
+            for key, old in stored["settings"].items()
+            if key not in _FREE_TO_CHANGE and settings.get(key, old) != old
+        ]
+        if not changes and stored["data_fingerprint"] != data_fingerprint:
+            changes.append(f"its data was not what {recipe.data_path} now holds")
+        if changes:
+            raise InputError(
+                f"{workdir} holds another run ({', '.join(changes)}); "
+                "choose a new folder, or go back to those settings to resume"
+            )
+    run = {"settings": settings, "data_fingerprint": data_fingerprint}
+    write_json(workdir / _RUN, {"format_version": FORMAT_VERSION, **run})
+
+
+def drop_checkpoints(workdir: Path) -> None:
+    """A finished run needs only its model; its checkpoints are six times that size."""
+    shutil.rmtree(workdir / CHECKPOINTS, ignore_errors=True)

@@ -1,0 +1,135 @@
+"""Runs a config: opens each stage's data and model, trains, and records what came of it."""
+
+import dataclasses
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ..errors import InputError
+from ..flax_models.heads import HeadKind, Model
+from ..input_pipeline.corpus.cache import open_corpus
+from ..input_pipeline.files.model_names import RUN_MODEL
+from ..input_pipeline.labelled import Columns, encode_splits
+from ..input_pipeline.masking import CUE_KINDS
+from ..input_pipeline.posts import Dataset
+from ..input_pipeline.tasks import OWN_TABLE, read_task
+from ..input_pipeline.text.tokenizer import Tokenizer
+from .devices import Devices, keep_compilations
+from .loop import Loop
+from .objectives import Classification, MaskedTokens, Objective, Surrogate
+from .progress import Progress
+from .recipe import Recipe
+from .saved.model_folder import Description, ModelFolder
+from .saved.workdir import Results, claim
+
+log = logging.getLogger(__name__)
+
+_TEXT_LENGTH, _PAIR_LENGTH = 60, 70  # tokens, as in the paper
+
+
+def run_stages(stages: Mapping[str, Mapping[str, Any]], workdir: Path) -> dict[str, Results]:
+    """The last stage runs in `workdir`, and each earlier one in a subfolder with its name."""
+    recipes = {name: Recipe.from_settings(settings) for name, settings in stages.items()}
+    first, *_ = recipes.values()
+    *earlier, last = recipes
+    folders = {name: workdir / name for name in earlier} | {last: workdir}
+    # Every stage is checked now, so that a fault in the second does not wait days to be found.
+    origin = ModelFolder.open(first.init_from)
+    datasets = {name: open_dataset(recipe, origin) for name, recipe in recipes.items()}
+    for name in reversed(recipes):
+        recipe = dataclasses.replace(recipes[name], init_from=first.init_from)
+        claim(folders[name], recipe, datasets[name].fingerprint)
+
+    keep_compilations()
+    results = {}
+    for name, recipe in recipes.items():
+        if finished := Results.read(folders[name]):
+            log.info("%s is already finished", folders[name])
+        results[name] = finished or _run_stage(recipe, datasets[name], origin, folders[name])
+        origin = ModelFolder.open(str(folders[name]))
+    return results
+
+
+def open_dataset(recipe: Recipe, origin: ModelFolder) -> Dataset:
+    path, limit = Path(recipe.data_path).expanduser(), origin.config.max_length
+    if recipe.objective == HeadKind.CLASSIFIER:
+        columns = Columns(
+            recipe.data_text_column, recipe.data_label_column, recipe.data_pair_column
+        )
+        splits = read_task(recipe.data_task, path, columns, recipe.seed)
+        length = recipe.data_max_length or (_PAIR_LENGTH if columns.pair else _TEXT_LENGTH)
+        name = path.name if recipe.data_task == OWN_TABLE else recipe.data_task
+        return encode_splits(name, splits, origin.tokenizer, min(length, limit))
+    dataset = open_corpus(path, recipe.data_corpus, origin.tokenizer)
+    if dataset.longest > limit:
+        raise InputError(
+            f"{path} has posts of up to {dataset.longest} tokens, and the model reads {limit}; "
+            f"prepare it again with --max-length {limit}"
+        )
+    if recipe.objective == HeadKind.SURROGATE and len(dataset.labels) < 2:
+        raise InputError(
+            f"{dataset.name} in {path} has under two labels; "
+            "add posts, or prepare with a lower --min-label-count"
+        )
+    return dataset
+
+
+def make_objective(recipe: Recipe, dataset: Dataset, tokenizer: Tokenizer) -> Objective:
+    match HeadKind(recipe.objective):
+        case HeadKind.MASKED_TOKENS:
+            return MaskedTokens(CUE_KINDS[recipe.cues], tokenizer.mask_id, tokenizer.vocab_size)
+        case HeadKind.SURROGATE:
+            return Surrogate()
+        case HeadKind.CLASSIFIER:
+            return Classification(dataset.labels)
+
+
+def _run_stage(recipe: Recipe, dataset: Dataset, origin: ModelFolder, workdir: Path) -> Results:
+    devices = Devices.of()
+    dtype = devices.dtype(recipe.precision)
+    objective = make_objective(recipe, dataset, origin.tokenizer)
+    labels = () if objective.head is HeadKind.MASKED_TOKENS else dataset.labels
+    model = origin.load_with_head(objective.head, labels, dtype, recipe.seed)
+    loop = Loop(recipe, dataset, model, objective, devices)
+    del model  # the loop owns its arrays now
+    log.info(
+        "%s on %s: %s posts, %s steps of %s, in %s on %d × %s",
+        *(recipe.objective, dataset.name, f"{loop.order.posts:,}", f"{loop.steps:,}"),
+        *(f"{min(loop.order.batch_size, loop.order.posts):,}", dtype, devices.count, devices.kind),
+    )
+    if not len(dataset.dev):
+        log.warning("too few posts to hold any out, so there will be no dev scores")
+
+    def keep(model: Model, progress: Progress) -> None:
+        stage = {
+            "objective": recipe.objective,
+            "cues": recipe.cues if objective.head is HeadKind.MASKED_TOKENS else None,
+            "data": dataset.name,
+            "data_fingerprint": dataset.fingerprint,
+            "posts": loop.order.posts,
+            "steps": progress.kept_step,
+            "batch_size": loop.order.batch_size,
+            "learning_rate": recipe.learning_rate,
+            "seed": recipe.seed,
+            "dev": progress.kept_dev,
+        }
+        description = Description(
+            head=objective.head,
+            labels=labels,
+            max_length=dataset.max_length,
+            paired=dataset.paired,
+            base_model=origin.description.base_model,
+            history=(*origin.description.history, stage),
+        )
+        origin.save_successor(workdir / RUN_MODEL, model, description)
+
+    progress = loop.run(workdir, keep)
+    test = None
+    if objective.head is HeadKind.CLASSIFIER and len(dataset.test):
+        test = loop.score(ModelFolder.open(str(workdir)).load(dtype), dataset.test)
+    results = Results(
+        progress.step, progress.kept_step, progress.dev_before, progress.kept_dev, test
+    )
+    results.write(workdir)
+    return results
