@@ -8,7 +8,7 @@ The paper's test macro-F1 on emotion is 77.99 from RoBERTa, and 80.50 from PragS
 from ml_collections import ConfigDict
 from ml_collections.config_dict import placeholder
 
-from pragmax.configs import base
+from . import base
 
 VARIANTS = ("emotion", "table")
 

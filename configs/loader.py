@@ -90,7 +90,9 @@ def _load(spec: str) -> ConfigDict:
 
 def _run_file(path: Path, arguments: list[str]) -> ConfigDict:
     try:
-        config = runpy.run_path(str(path))["get_config"](*arguments)
+        # Run as if it lay beside ours, so that an edited copy of one finds its imports.
+        names = runpy.run_path(str(path), run_name=f"{__package__}.users_own")
+        config = names["get_config"](*arguments)
     except Exception as error:  # the user's own code
         raise InputError(f"get_config() in {path} failed with {error!r}; correct it") from error
     if not isinstance(config, ConfigDict):

@@ -7,7 +7,7 @@ The paper's mean macro-F1 after fine-tuning is 77.30 for emoji_any; RoBERTa's is
 
 from ml_collections import ConfigDict
 
-from pragmax.configs import base
+from . import base
 
 VARIANTS = base.CORPORA
 

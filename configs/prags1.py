@@ -7,7 +7,7 @@ With 1% of the labels, the paper's mean macro-F1 is 59.90; RoBERTa's is 48.74.
 
 from ml_collections import ConfigDict
 
-from pragmax.configs import pm, sft
+from . import pm, sft
 
 
 def get_config() -> ConfigDict:

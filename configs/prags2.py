@@ -7,7 +7,7 @@ The paper's mean macro-F1 after fine-tuning is 78.12; RoBERTa's is 75.78.
 
 from ml_collections import ConfigDict
 
-from pragmax.configs import pm, sft
+from . import pm, sft
 
 
 def get_config() -> ConfigDict:

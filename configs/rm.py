@@ -7,7 +7,7 @@ The paper's mean macro-F1 after fine-tuning is 75.80 for naive_remove; RoBERTa's
 
 from ml_collections import ConfigDict
 
-from pragmax.configs import pm
+from . import pm
 
 VARIANTS = pm.VARIANTS
 

@@ -5,7 +5,7 @@ pragmax train --config=sft:emoji --config.data.path=corpus --workdir=runs/sft
 
 from ml_collections import ConfigDict
 
-from pragmax.configs import base
+from . import base
 
 VARIANTS = ("hashtag", "emoji")
 

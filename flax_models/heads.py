@@ -1,6 +1,7 @@
 """The heads that turn hidden states into logits, and the model: an encoder with a head."""
 
 import enum
+from dataclasses import replace
 
 import jax.numpy as jnp
 from flax import nnx
@@ -21,7 +22,9 @@ class TokenHead(nnx.Module):
     """Scores the vocabulary. It owns no output matrix, so it cannot come untied."""
 
     def __init__(self, make: Layers) -> None:
-        self.config = config = make.config
+        config = make.config
+        # RoBERTa's head uses the exact GELU, whatever its layers use.
+        self.config = replace(config, hidden_act="gelu") if config.family.like_roberta else config
         self.dense = make.linear(config.hidden_size, config.hidden_size)
         self.norm = make.norm()
         self.bias = nnx.Param(jnp.zeros(config.vocab_size))

@@ -83,7 +83,7 @@ def label_names(examples: Iterable[Example]) -> tuple[str, ...]:
 
 
 def hold_out_dev(examples: Sequence[Example], seed: int) -> Splits:
-    """A tenth of each label's texts, and none of a label with under five. Duplicates stay together."""
+    """A tenth of each label's texts, to the nearest one. Duplicates stay together."""
     label_of = {example.text.casefold(): example.label.casefold() for example in examples}
     texts_by_label = collections.defaultdict(list)
     for text, label in sorted(label_of.items()):
@@ -123,7 +123,9 @@ def encode_splits(name: str, splits: Splits, tokenizer: Tokenizer, max_length: i
     everything = [example for split in splits for example in split]
     labels = label_names(everything)
     if len(labels) < 2:
-        raise InputError(f"every row of {name} has the label {labels[0]!r}; add another class")
+        raise InputError(
+            f"every row of {name} has the label {everything[0].label!r}; add another class"
+        )
     if len(labels) > max(20, len(everything) / 2):
         raise InputError(
             f"{name} has {len(labels):,} labels in {len(everything):,} rows, so they look like "

@@ -1,7 +1,7 @@
 """Pragmatic masking (Zhang and Abdul-Mageed, section 3.1), in fixed shapes on packed rows."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -19,8 +19,6 @@ CUE_KINDS = {
     "emoji": (Kind.EMOJI,),
     "none": (),  # random masking, the control
 }
-
-Counts = TypeVar("Counts", np.ndarray, Array)
 
 
 class Masked(NamedTuple):
@@ -77,7 +75,7 @@ def select_tokens(
     return selected | (plain & (_count(drawn_earlier, plain) < room(selected)))
 
 
-def budget(tokens: Counts) -> Counts:
+def budget(tokens: Int[Array | np.ndarray, "..."]) -> Any:
     """`max(1, round(0.15 n))`, half to even, in integers so that every device agrees."""
     whole, hundredths = divmod(tokens * PERCENT, 100)
     return (whole + (hundredths + whole % 2 > 50)).clip(min=1)

@@ -44,7 +44,7 @@ class Packer:
         max_tokens: int,
         rungs: int,
     ) -> Self:
-        """At most `rungs` shapes of up to `max_tokens`, which waste least on batches like these."""
+        """The `rungs` shapes, up to `max_tokens`, that waste least on such batches."""
         max_rows = max(1, max_tokens // length)
         needs, slots_per_row, most_slots = [], [], 0
         for posts in batches:

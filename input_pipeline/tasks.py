@@ -17,7 +17,8 @@ def read_task(task: str, path: Path, columns: Columns, seed: int) -> Splits:
     if task not in _TWEETEVAL_TASKS:
         raise unknown_name("task", task, (*_TWEETEVAL_TASKS, OWN_TABLE))
     folder = _tweeteval_folder(task, path)
-    names = dict(line.strip().partition("\t")[::2] for line in _lines(folder / "mapping.txt"))
+    mapping = (line.strip().partition("\t") for line in _lines(folder / "mapping.txt"))
+    names = {number: name for number, _, name in mapping}
     return Splits(*(_tweeteval_split(folder, split, names) for split in ("train", "val", "test")))
 
 

@@ -22,7 +22,9 @@ class Devices:
 
     @classmethod
     def of(cls, devices: Sequence[Any] | None = None) -> Self:
-        devices = devices or jax.devices()
+        """By default every device, or JAX's default device if the user has named one."""
+        named = jax.config.values["jax_default_device"]
+        devices = devices or ([named] if isinstance(named, jax.Device) else jax.devices(named))
         return cls(jax.make_mesh((len(devices),), ("data",), (AxisType.Auto,), devices=devices))
 
     @property

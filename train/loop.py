@@ -8,6 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import jax
+import numpy as np
 
 from ..errors import InputError
 from ..flax_models.heads import Model
@@ -21,7 +22,7 @@ from .optimizer import adamw, schedule
 from .progress import Progress, Scores
 from .recipe import Recipe
 from .saved.checkpoints import Checkpoints
-from .step import Report, State, Stepper
+from .step import Report, Stepper
 
 log = logging.getLogger(__name__)
 
@@ -111,16 +112,16 @@ class Loop:
         return self.score(self._stepper.model(self._state), posts)
 
     def _training_values(self, step: int, report: Report) -> dict[str, float]:
-        state: State = self._state
+        scale = self._state.loss_scale
+        updates = step - 1 - int(scale.skipped_steps)  # a skipped step holds the schedule back
         values = {
             "loss": float(report.loss),
             "gradient_norm": float(report.gradient_norm),
-            # A skipped step leaves the optimizer, and so the schedule, where it was.
-            "learning_rate": float(self._schedule(step - 1 - int(state.loss_scale.skipped_steps))),
+            "learning_rate": np.asarray(self._schedule(updates)).item(),
         }
         if self._stepper.scales_loss:
-            values["loss_scale"] = float(state.loss_scale.factor)
-            values["skipped_steps"] = int(state.loss_scale.skipped_steps)
+            values["loss_scale"] = float(scale.factor)
+            values["skipped_steps"] = int(scale.skipped_steps)
         elif not math.isfinite(values["loss"] + values["gradient_norm"]):
             raise InputError(f"the loss is not finite at step {step}; lower the learning rate")
         return values

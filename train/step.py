@@ -140,8 +140,8 @@ class Stepper:
         if not self.scales_loss:
             return State(params, optimizer, state.loss_scale), norm
         finite = jnp.isfinite(norm)
-        kept = optax.tree.where(finite, (params, optimizer), (state.params, state.optimizer))
-        return State(*kept, state.loss_scale.after(finite)), norm
+        kept: Any = optax.tree.where(finite, (params, optimizer), (state.params, state.optimizer))
+        return State(kept[0], kept[1], state.loss_scale.after(finite)), norm
 
     def _tallies_of(self, params: Params, batch: Batch, key: PRNGKeyArray) -> tuple[Sums, ...]:
         objective = self._objective

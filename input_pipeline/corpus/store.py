@@ -1,6 +1,7 @@
 """A corpus on disk: a TFDS dataset whose records are blocks of posts, and its manifest."""
 
 import dataclasses
+import importlib
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -77,9 +78,8 @@ class Manifest:
 
 
 def write_shard(path: Path, block: Block) -> None:
-    from array_record.python import array_record_module
-
-    writer = array_record_module.ArrayRecordWriter(str(path), "group_size:1")
+    records = importlib.import_module("array_record.python.array_record_module")  # has no types
+    writer = records.ArrayRecordWriter(str(path), "group_size:1")
     writer.write(_features().serialize_example(block))
     writer.close()
 

@@ -71,7 +71,10 @@ def _expand(pattern: str) -> Iterator[Path]:
         raise InputError(f"no {', '.join(SUFFIXES)} file at {pattern}; check the path")
     if others := [file.name for file in files if suffix_of(file) not in SUFFIXES]:
         log.info(
-            "%s: passing over %d files of other types, such as %s", pattern, len(others), others[0]
+            "%s: files of other types are not read (%d, such as %s)",
+            pattern,
+            len(others),
+            others[0],
         )
     yield from readable
 

@@ -14,7 +14,7 @@ from .outputs import replacing
 log = logging.getLogger(__name__)
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".jsonl": None}
-# Signed numbers are no formulas. Nor is a leading mention, until the post calls a function or pipes.
+# A signed number is no formula. Nor is a leading mention, unless a call or a pipe follows.
 _FORMULA = re.compile(r"\s*(?:=|[+-](?![\d.,]*(?:[eE][+-]?\d+)?\s*\Z)|@.*?(?:\w\(|\|))", re.DOTALL)
 
 

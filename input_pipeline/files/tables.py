@@ -187,7 +187,7 @@ def _delimited_rows(
     columns = _distinct(header.cells)
     width = len(columns)
     for number, cells in delimited.records(itertools.chain(head[header.line :], lines), header):
-        if width == 1 and any(cells[1:]):
+        if width == 1 and any(cells):
             cells = [header.separator.join(cells)]
         if any(cell.strip() for cell in cells[width:]):
             yield Broken(number, "more cells than the header has (a separator outside quotes?)")

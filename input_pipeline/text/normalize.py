@@ -10,13 +10,14 @@ import regex
 from .cues import EMOJI_PATTERN
 
 # Exported tokenizers run these patterns too, so they keep to syntax that Oniguruma shares.
+_WORD = r"\p{L}\p{M}\p{N}_#＃"  # the two engines disagree on `\w`
 _DOMAINS = "com|org|net|edu|gov|info|app|io|co|ly|me|be|tv|gl|gg|fm|uk|de|fr|eu|ca|au"
 _LINK_TAIL = "[^\\s“”\u3000-\uffef]*(?<![.,;:!?)\\]\"'’])"
 _SCHEME = "[hH][tT][tT][pP][sS]?://"
-_BARE_HOST = rf"(?<![\w.@#＃-])(?i:www\.(?=\w)|(?:[a-z0-9-]++\.)+(?:{_DOMAINS})/)"
+_BARE_HOST = rf"(?<![{_WORD}.@-])(?i:www\.(?=[a-z0-9])|(?:[a-z0-9-]++\.)+(?:{_DOMAINS})/)"
 _LINK = f"(?:{_SCHEME}|{_BARE_HOST}){_LINK_TAIL}"
-_GLUED_LINK = rf"(?<=[\w#＃])(?={_SCHEME})"  # left alone, `#https://…` would become `#URL`
-_MENTION = r"[@＠](?<![\w#＃].)[\p{Latin}0-9_]+"
+_GLUED_LINK = rf"(?<=[{_WORD}])(?={_SCHEME})"  # left alone, `#https://…` would become `#URL`
+_MENTION = rf"[@＠](?<![{_WORD}].)[\p{{Latin}}0-9_]+"
 _STRAY_MODIFIERS = "[\ufe0e\ufe0f\u200d]*"
 _RETWEET = r"\A(?: ?RT USER ?:)+"
 

@@ -20,7 +20,7 @@ class Checkpoints:
     def __init__(self, workdir: Path) -> None:
         self._folder = workdir.resolve() / CHECKPOINTS
         self._checkpointer = ocp.training.Checkpointer(
-            self._folder,
+            str(self._folder),
             preservation_policy=ocp.training.preservation_policies.LatestN(_KEPT),  # pyright: ignore[reportArgumentType]
             cleanup_tmp_directories=True,
         )

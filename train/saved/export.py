@@ -1,4 +1,4 @@
-"""Hands a model to PyTorch: a folder that `transformers` loads, checked against it if it is here."""
+"""Hands a model to PyTorch, and checks the export there if PyTorch is installed."""
 
 import dataclasses
 import importlib.util

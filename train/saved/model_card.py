@@ -45,9 +45,9 @@ def model_card(name: str, description: Description, difference: float | None) ->
         *_labels(description.labels),
         *_training(description.history),
         "## Text",
-        "Give it raw posts. Its tokenizer cleans them as in training: mentions become `USER`, links "
-        "`URL`, a leading `RT USER:` goes, and emoji get spaces. Of the HTML entities it decodes "
-        f"only `{' '.join(EXPORTED_ENTITIES)}`, where pragmax decodes all. "
+        "Give it raw posts. Its tokenizer cleans them as in training: mentions become `USER`, "
+        "links `URL`, a leading `RT USER:` goes, and emoji get spaces. Of the HTML entities it "
+        f"decodes only `{' '.join(EXPORTED_ENTITIES)}`, where pragmax decodes all. "
         f"It was trained on up to {description.max_length} tokens a post.",
         "## Limits",
         "It has learned from what people post, their biases included. A dev score holds for data "

@@ -1,0 +1,89 @@
+import shutil
+
+import pytest
+
+from pragmax import InputError
+from pragmax.configs import base, prags2
+from pragmax.configs.loader import load_stages
+from pragmax.train.recipe import Recipe
+
+
+def recipes(spec, **overrides):
+    stages = load_stages(spec, {"data.path": "somewhere", **overrides})
+    return [Recipe.from_settings(settings) for settings in stages.values()]
+
+
+@pytest.mark.parametrize(
+    ("spec", "rate", "batch", "epochs", "patience"),
+    [
+        *(
+            (f"{kind}:{corpus}", 5e-5, 8192, 5, None)
+            for kind in ("pm", "rm")
+            for corpus in base.CORPORA
+        ),
+        ("sft:hashtag", 2e-5, 8192, 35, None),
+        ("sft.py:emoji", 2e-5, 8192, 35, None),
+        ("downstream:emotion", 5e-6, 8, 20, 5),
+    ],
+)
+def test_defaults_are_the_papers(spec, rate, batch, epochs, patience):
+    (it,) = recipes(spec)
+    assert (it.learning_rate, it.batch_size, it.epochs, it.patience) == (
+        rate,
+        batch,
+        epochs,
+        patience,
+    )
+    assert (it.weight_decay, it.adam_epsilon, it.warmup, it.clip_norm) == (0.01, 1e-6, 0.1, 1.0)
+    assert it.cues == ("both" if spec.startswith("pm") else "none")
+
+
+def test_prags_are_masking_on_one_cue_and_then_predicting_the_other():
+    assert recipes("prags1") == [*recipes("pm:hashtag_end"), *recipes("sft:emoji")]
+    assert recipes("prags2") == [*recipes("pm:emoji_any"), *recipes("sft:hashtag")]
+
+
+def test_a_key_sets_every_stage_unless_a_stage_has_its_own():
+    first, second = recipes("prags2", **{"sft.steps": "7", "steps": "1e3", "data.limit": "none"})
+    assert (first.steps, second.steps, first.data_limit) == (1000, 7, None)
+
+
+@pytest.mark.parametrize(
+    ("spec", "overrides", "message"),
+    [
+        ("pm:emoji_any", {"learning_rat": "1"}, "'learning_rat'; did you mean 'learning_rate'"),
+        ("prags2", {"sft.data.limt": "1"}, "did you mean 'sft.data.limit'"),
+        ("pm:emoji_anny", {}, "did you mean 'emoji_any'"),
+        ("prag2", {}, "did you mean 'prags2'"),
+        ("prags2:emoji", {}, "has no variants"),
+        ("nowhere/mine.py", {}, "no config file"),
+        ("pm", {"batch_size": "2.5"}, "give a whole number"),
+        ("pm", {"batch_size": "0"}, "between 1 and"),
+        ("pm", {"learning_rate": "nan"}, "between 0 and 1"),
+        ("pm", {"cues": "emojis"}, "did you mean 'emoji'"),
+        ("pm", {"data.path": None}, "add --config.data.path"),
+    ],
+)
+def test_a_wrong_name_or_value_is_refused(spec, overrides, message):
+    with pytest.raises(InputError, match=message):
+        recipes(spec, **overrides)
+
+
+def test_a_copy_of_a_config_runs_from_anywhere(tmp_path):
+    assert recipes(shutil.copy(prags2.__file__, tmp_path / "mine.py").as_posix()) == recipes(
+        "prags2"
+    )
+
+
+def test_a_users_own_file_is_run_and_its_keys_are_checked(tmp_path):
+    path = tmp_path / "mine.py"
+    path.write_text(
+        "from pragmax.configs import pm\n"
+        "def get_config(key):\n"
+        "    config = pm.get_config('naive')\n"
+        "    config[key] = 3\n"
+        "    return config\n"
+    )
+    assert recipes(f"{path}:epochs")[0].epochs == 3
+    with pytest.raises(InputError, match="'epoch'; did you mean 'epochs'"):
+        recipes(f"{path}:epoch")

@@ -1,0 +1,108 @@
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+os.environ |= {"JAX_PLATFORMS": "cpu", "NO_GCE_CHECK": "true"}
+
+import hypothesis
+import jax
+import pytest
+
+# Eight devices for the tests of sharding; the others keep to one.
+jax.config.update("jax_num_cpu_devices", 8)
+jax.config.update("jax_default_device", jax.devices()[0])
+
+from pragmax.input_pipeline.text.tokenizer import Tokenizer  # noqa: E402
+from pragmax.tools.cli import main  # noqa: E402
+from pragmax.train.devices import keep_compilations  # noqa: E402
+
+import samples  # noqa: E402
+
+hypothesis.settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    os.environ["PRAGMAX_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    keep_compilations()
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    if not os.environ.get("PRAGMAX_DATA"):
+        pytest.skip("PRAGMAX_DATA does not name the folder of public datasets")
+    return Path(os.environ["PRAGMAX_DATA"])
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """The Hugging Face folder of a tiny random RoBERTa."""
+    folder = tmp_path_factory.mktemp("tiny")
+    samples.save_tiny_model(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tokenizer(tiny):
+    return Tokenizer.load(tiny)
+
+
+@pytest.fixture(scope="session")
+def corpus(tmp_path_factory, tiny):
+    folder = tmp_path_factory.mktemp("corpus")
+    (folder / "posts.txt").write_text("\n".join(samples.raw_posts(1200)), encoding="utf-8")
+    flags = [f"--out={folder / 'corpus'}", f"--tokenizer={tiny}", "--min-label-count=20"]
+    assert main(["prepare", str(folder / "posts.txt"), *flags]) == 0
+    return folder / "corpus"
+
+
+@pytest.fixture(scope="session")
+def classifier(tmp_path_factory, tiny):
+    """A run that has learned the labels of `samples.labelled_posts`."""
+    folder = tmp_path_factory.mktemp("classifier")
+    table = samples.write_csv(folder / "a.csv", [("text", "label"), *samples.labelled_posts(300)])
+    flags = [f"--out={folder / 'run'}", f"--init={tiny}", "--learning-rate=3e-3", "--epochs=5"]
+    assert main(["finetune", str(table), *flags]) == 0
+    return folder / "run"
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def attempt(capsys):
+    def run(*words):
+        capsys.readouterr()
+        return Outcome(main([str(word) for word in words]), *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def pragmax(attempt):
+    """Runs a command that should succeed."""
+
+    def run(*words):
+        outcome = attempt(*words)
+        assert outcome.status == 0, outcome.err
+        return outcome
+
+    return run
+
+
+@pytest.fixture
+def refusal(attempt):
+    """Runs a command that should be refused, and gives its one line."""
+
+    def run(*words):
+        outcome = attempt(*words)
+        (line,) = [line for line in outcome.err.splitlines() if line.startswith("pragmax: ")]
+        assert outcome.status == 2
+        assert outcome.err.endswith(line + "\n")
+        return line
+
+    return run

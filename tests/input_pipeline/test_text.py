@@ -1,0 +1,103 @@
+import json
+
+import emoji
+import pytest
+import tokenizers
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from pragmax.input_pipeline.corpus.sets import sort_post
+from pragmax.input_pipeline.text.cues import Kind, find_cues
+from pragmax.input_pipeline.text.normalize import normalize
+
+import samples
+
+
+def cues(text, kind):
+    return [cue.text for cue in find_cues(normalize(text)) if cue.kind is kind]
+
+
+@pytest.mark.parametrize(
+    ("raw", "clean"),
+    [
+        ("RT @ann_1: hello @Bob's dog", "hello USER's dog"),
+        ("RT @a: RT @b: twice over", "twice over"),
+        ("great RT @a: stays", "great RT USER: stays"),
+        ("see https://t.co/aB1, or (www.site.org/x).", "see URL, or (URL)."),
+        ("site.org/p#top and/or so.so", "URL and/or so.so"),
+        ("lookhttp://t.co/x😂", "look URL 😂"),
+        ("mail me@site.org or josé@site.org", "mail me@site.org or josé@site.org"),
+        ("&amp;lt; R&D a&copy=1 &copyleft; &copy; it&#39;s", "&lt; R&D a&copy=1 &copyleft; © it's"),
+        ("half \ud83d and \0 nul", "half \ufffd and \ufffd nul"),
+        ("  a\r\n\tb\u00a0c  ", "a b c"),
+        ("yum🍕🍕ok", "yum 🍕 🍕 ok"),
+        ("love❤\ufe0f\ufe0fyou", "love ❤\ufe0f you"),
+    ],
+)
+def test_normalises(raw, clean):
+    assert normalize(raw) == clean
+
+
+@pytest.mark.parametrize(
+    "text", ["#1", "C#", "&#39;", "site.org/p#top", "site.org/#top", "#a#b", "#ftp://x", "#@name"]
+)
+def test_is_no_hashtag(text):
+    assert cues(f"see {text} now", Kind.HASHTAG) == []
+
+
+@pytest.mark.parametrize("sequence", ["👨‍👩‍👧‍👦", "🇳🇴", "7️⃣", "👋🏿", "🧑🏽‍🚀"])
+def test_a_sequence_is_one_emoji_and_two_in_a_row_are_two(sequence):
+    assert cues(f"a{sequence}{sequence}b", Kind.EMOJI) == [sequence, sequence]
+
+
+def test_emoji_newer_than_the_table_do_no_harm():
+    unassigned, unlisted_sequence = "\U0001faff", "🐙\u200d🔥"
+    assert not any(map(emoji.is_emoji, (unassigned, unlisted_sequence)))
+    assert normalize(f"new {unassigned} one") == f"new {unassigned} one"
+    assert cues(f"new {unlisted_sequence}", Kind.EMOJI) == [unlisted_sequence]
+
+
+def test_spellings_of_a_hashtag_are_one_label():
+    spellings = ["#Café", "#CAFÉ", "#Cafe\u0301", "＃ｃａｆé"]
+    assert {sort_post(normalize(f"at the {tag}")).label for tag in spellings} == {"#café"}
+
+
+def test_every_copy_of_the_label_leaves_the_text_and_no_selector_stays():
+    post = sort_post(normalize("❤ so good 😂 really ❤️❤️\ufe0f"))
+    assert (post.label, post.unlabelled) == ("❤", "so good 😂 really")
+
+
+def test_every_worked_case_comes_out_right(public_data):
+    path = public_data.parent / "text_cases.jsonl"
+    if not path.exists():
+        pytest.skip("no text_cases.jsonl beside PRAGMAX_DATA")
+    cases = samples.read_jsonl(path)
+    found = [(cues(case["text"], Kind.HASHTAG), cues(case["text"], Kind.EMOJI)) for case in cases]
+    assert cases
+    assert found == [(case["hashtags"], case["emoji"]) for case in cases]
+
+
+def test_every_emoji_of_unicode_that_the_library_knows_is_found_whole(public_data):
+    lines = (public_data / "unicode_emoji/emoji-test.txt").read_text(encoding="utf-8").splitlines()
+    points = [line.split(";")[0].split() for line in lines if line and line[0] != "#"]
+    listed = ["".join(chr(int(point, 16)) for point in sequence) for sequence in points]
+    known = [text for text in listed if emoji.is_emoji(text) and text not in ("©", "®", "™")]
+    assert len(known) > 5000
+    assert [text for text in known if cues(f"a{text}b {text}", Kind.EMOJI) != [text, text]] == []
+
+
+PIECES = [
+    *"ab1 \n.,:/#＃@_()\0\u200d\ufe0f\u20e3é日😂🏽🇫🇷❤©",
+    *["RT ", "@me", "http://", "www.", "x.org/", "&amp;", "&lt;", "&#39;", "👩‍🚒"],
+]
+
+
+@pytest.fixture(scope="module")
+def exported(tokenizer):
+    return tokenizers.Tokenizer.from_str(tokenizer.exported_source()).normalizer
+
+
+@settings(max_examples=500)
+@given(st.lists(st.sampled_from(PIECES), max_size=12).map("".join))
+def test_the_exported_normaliser_cleans_as_ours_does(exported, text):
+    assert exported.normalize_str(text) == normalize(text), json.dumps(text)

@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+import transformers
+
+from pragmax.input_pipeline.files.model_names import find_model
+from pragmax.input_pipeline.text.cues import Kind
+from pragmax.input_pipeline.text.tokenizer import Tokenizer
+
+import samples
+
+REAL = ["FacebookAI/roberta-base", "FacebookAI/xlm-roberta-base", "google-bert/bert-base-uncased"]
+
+
+def cue_texts(tokenizer, posts):
+    numbers = range(1, posts.cues.max() + 1)
+    return [tokenizer.decode(posts.tokens[posts.cues == n].tolist()).strip() for n in numbers]
+
+
+def test_a_cue_is_all_the_tokens_of_its_characters(tokenizer):
+    posts = samples.encode(tokenizer, ["👨‍👩‍👧 tea #Café and🇫🇷🇩🇪"])
+    assert cue_texts(tokenizer, posts) == ["👨‍👩‍👧", "#Café", "🇫🇷", "🇩🇪"]
+    assert [posts.kinds[posts.cues == n][0] for n in (1, 2)] == [Kind.EMOJI, Kind.HASHTAG]
+    assert posts.longest_cues.tolist() == [len("👨‍👩‍👧".encode())]
+
+
+def test_a_lone_space_token_is_in_no_cue(tokenizer):
+    posts = samples.encode(tokenizer, ["tea 😂"])
+    space = tokenizer.spellings(posts.tokens.tolist()).index("Ġ")
+    assert posts.kinds[space:].tolist() == [Kind.PLAIN, *[Kind.EMOJI] * 4, Kind.SPECIAL]
+
+
+def test_a_cue_cut_by_truncation_leaves_the_special_tokens_alone(tokenizer):
+    posts, truncated = tokenizer.encode(["#" + "x" * 200, "tea"], 10)
+    assert posts.kinds[:10].tolist() == [Kind.SPECIAL, *[Kind.HASHTAG] * 8, Kind.SPECIAL]
+    assert truncated.tolist() == [True, False]
+
+
+def test_a_tokenizer_is_known_by_what_it_does(tokenizer):
+    again = Tokenizer(samples.tiny_tokenizer().to_str(pretty=True))
+    other = Tokenizer(samples.tiny_tokenizer(vocab_size=300).to_str())
+    assert again.fingerprint == tokenizer.fingerprint != other.fingerprint
+
+
+def test_a_folder_with_only_a_vocabulary_and_merges_is_read(tmp_path, tokenizer):
+    samples.tiny_tokenizer().model.save(str(tmp_path))
+    transformers.RobertaConfig().save_pretrained(tmp_path)
+    assert Tokenizer.load(tmp_path).fingerprint == tokenizer.fingerprint
+
+
+@pytest.mark.real
+@pytest.mark.parametrize("name", REAL)
+def test_typed_special_tokens_are_ordinary_text(name):
+    tokenizer = Tokenizer.load(find_model(name, weights=False))
+    posts = samples.encode(tokenizer, ["a <mask> b</s> <pad> <s> [MASK] [SEP]"])
+    inside = tokenizer.spellings(posts.tokens[1:-1].tolist())
+    assert not set(inside) & set(tokenizer.special_tokens.values())
+    assert np.all(posts.kinds[1:-1] == Kind.PLAIN)
+
+
+@pytest.mark.real
+@pytest.mark.parametrize("name", REAL)
+def test_pairs_are_tokenised_as_transformers_does(name):
+    folder = find_model(name, weights=False)
+    text, topic = "Crème brûlée at #midnight, " * 6, "late food"
+    theirs = transformers.AutoTokenizer.from_pretrained(folder)(
+        text.strip(), topic, truncation=True, max_length=30, return_token_type_ids=True
+    )
+    posts = samples.encode(Tokenizer.load(folder), [text], [topic], max_length=30)
+    assert posts.tokens.tolist() == theirs["input_ids"]
+    assert posts.first_lengths.tolist() == [theirs["token_type_ids"].count(0)]

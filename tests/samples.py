@@ -1,0 +1,142 @@
+"""Made-up posts and tiny random models, shared by the tests."""
+
+import csv
+import json
+import random
+
+import jax
+import numpy as np
+import tokenizers
+import torch
+import transformers
+
+from pragmax.flax_models.dropout import Dropout
+from pragmax.input_pipeline.packing import Packer, one_slot
+from pragmax.input_pipeline.text.normalize import normalize
+from pragmax.train.objectives import rows_of
+
+MOODS = {
+    "glad": (["lovely", "sunny", "great"], "😊", "#Blessed"),
+    "cross": (["awful", "rude", "broken"], "😡", "#fedup"),
+    "low": (["lonely", "grey", "empty"], "❤️", "#Café"),
+}
+FILLER = "the a bus day cat tea was is my our very so today again train garden rain and".split()  # noqa: SIM905
+SPECIALS = ["<s>", "<pad>", "</s>", "<unk>", "<mask>"]
+
+
+def labelled_posts(count, seed=0):
+    """Posts of 6 to 20 words, in which three words give the label away."""
+    draw = random.Random(seed)
+    posts = []
+    for number in range(count):
+        label = list(MOODS)[number % len(MOODS)]
+        words = draw.choices(FILLER, k=draw.randint(3, 17)) + draw.choices(MOODS[label][0], k=3)
+        draw.shuffle(words)
+        posts.append((" ".join(words), label))
+    return posts
+
+
+def raw_posts(count, seed=0):
+    draw = random.Random(seed)
+    endings = ["{e}", "{e}{e}", "{h}", "#again {h}", "{e} today", "{h} today", "{h} {e}", ""]
+    return [
+        f"{text} {draw.choice(endings)}".format(e=MOODS[label][1], h=MOODS[label][2])
+        for text, label in labelled_posts(count, seed)
+    ]
+
+
+def write_csv(path, rows, **dialect):
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file, **dialect).writerows(rows)
+    return path
+
+
+def read_csv(path):
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def read_jsonl(path):
+    return [json.loads(line) for line in path.read_text(encoding="utf-8").split("\n") if line]
+
+
+def tiny_tokenizer(model_type="roberta", vocab_size=360):
+    """Byte-level BPE, with so few merges that every cue takes several tokens."""
+    tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE())
+    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer.decoder = tokenizers.decoders.ByteLevel()
+    trainer = tokenizers.trainers.BpeTrainer(
+        vocab_size=vocab_size,
+        special_tokens=SPECIALS,
+        initial_alphabet=tokenizers.pre_tokenizers.ByteLevel.alphabet(),
+        show_progress=False,
+    )
+    tokenizer.train_from_iterator([text for text, _ in labelled_posts(200)], trainer)
+    processors = tokenizers.processors
+    tokenizer.post_processor = (
+        processors.RobertaProcessing(("</s>", 2), ("<s>", 0), add_prefix_space=False)
+        if "roberta" in model_type
+        else processors.BertProcessing(("</s>", 2), ("<s>", 0))
+    )
+    return tokenizer
+
+
+def save_tiny_model(folder, model_type="roberta", auto=transformers.AutoModelForMaskedLM, **config):
+    """Saves a random PyTorch model, and returns it. No bias is left at zero, to hide a fault."""
+    tokenizer = tiny_tokenizer(model_type)
+    shape = {
+        "vocab_size": tokenizer.get_vocab_size(),
+        "hidden_size": 32,
+        "num_hidden_layers": 2,
+        "num_attention_heads": 2,
+        "intermediate_size": 48,
+        "max_position_embeddings": 82,
+        "type_vocab_size": 1 if "roberta" in model_type else 2,
+        "pad_token_id": 1,
+    }
+    torch.manual_seed(0)
+    model = auto.from_config(transformers.AutoConfig.for_model(model_type, **shape | config))
+    with torch.no_grad():
+        for parameter in model.parameters():
+            parameter += 0.1 * torch.randn_like(parameter)
+    model.save_pretrained(folder)
+    tokenizer.save(str(folder / "tokenizer.json"))
+    return model.eval()
+
+
+def encode(tokenizer, texts, pairs=None, max_length=64):
+    return tokenizer.encode([normalize(text) for text in texts], max_length, pairs)[0]
+
+
+def pack_whole(posts, length=64):
+    """All the posts in one unsharded batch."""
+    packer = Packer.fitted(
+        [posts], length=length, shards=1, demand=one_slot, max_tokens=10**7, rungs=1
+    )
+    (batch,) = packer.pack(posts)
+    return jax.tree.map(lambda shares: shares[0], batch)
+
+
+def by_post(batch, values):
+    """Unpacks an array with an entry for each position of the rows."""
+    values = np.asarray(values).reshape(*batch.places.shape, *np.shape(values)[2:])
+    return [values[batch.places == place] for place in range(batch.places.max() + 1)]
+
+
+def outputs_by_post(model, posts, length=64):
+    """The model's output at every token of every post, computed on packed rows."""
+    batch = pack_whole(posts, length)
+    run = jax.jit(type(model).__call__)
+    outputs = run(model, rows_of(batch, batch.tokens), np.arange(batch.tokens.size), Dropout())
+    return by_post(batch, outputs.reshape(*batch.tokens.shape, -1))
+
+
+def padded(posts, pad_id=1):
+    """The posts as PyTorch takes them, a row each."""
+    positions = np.arange(posts.lengths.max())
+    real = positions < posts.lengths[:, None]
+    tokens = posts.tokens[np.where(real, posts.starts[:, None] + positions, 0)]
+    return {
+        "input_ids": torch.tensor(np.where(real, tokens, pad_id)).long(),
+        "attention_mask": torch.tensor(real).long(),
+    }

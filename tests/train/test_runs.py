@@ -1,0 +1,177 @@
+"""Whole runs, through `pragmax train`."""
+
+import json
+import logging
+import shutil
+
+import jax
+import numpy as np
+import pytest
+import safetensors.numpy
+from sklearn import metrics
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from pragmax.input_pipeline.corpus.store import Manifest
+from pragmax.train.metrics import classification_scores
+from pragmax.train.progress import Progress
+from pragmax.train.saved.model_folder import ModelFolder
+from pragmax.train.step import Stepper
+
+import samples
+
+
+@pytest.fixture
+def launch(tiny, corpus):
+    def words(config, workdir, **keys):
+        keys = {
+            "init_from": tiny,
+            "data.path": corpus,
+            "batch_size": 16,
+            "learning_rate": 3e-3,
+        } | keys
+        flags = (f"--config.{key}={value}" for key, value in keys.items())
+        return "train", f"--config={config}", f"--workdir={workdir}", *flags
+
+    return words
+
+
+def results(workdir):
+    return json.loads((workdir / "results.json").read_text())
+
+
+def logged(workdir):
+    lines = samples.read_jsonl(workdir / "metrics.jsonl")
+    assert all(line.pop("posts_per_second") > 0 for line in lines)
+    return lines
+
+
+def weights(workdir):
+    return safetensors.numpy.load_file(workdir / "model/model.safetensors")
+
+
+def test_one_launch_runs_both_stages_and_both_learn(pragmax, launch, tmp_path, tiny):
+    command = launch("prags1", tmp_path, steps=60, log_every=25)
+    pragmax(*command)
+    for stage in (tmp_path / "pm", tmp_path):
+        assert results(stage)["dev"]["loss"] < 0.8 * results(stage)["dev_before"]["loss"]
+        assert [line["step"] for line in logged(stage)] == [25, 50, 60]
+    description = ModelFolder.open(str(tmp_path)).description
+    assert [stage["data"] for stage in description.history] == ["hashtag_end", "emoji_pred"]
+    assert (description.base_model, set(description.labels)) == (tiny.name, {"😊", "😡", "❤"})
+
+    events = EventAccumulator(str(tmp_path / "tensorboard")).Reload().Tensors("loss")
+    assert [event.step for event in events] == [25, 50, 60]
+    assert "already finished" in pragmax(*command).err
+
+
+def test_a_fault_in_the_second_stage_is_found_before_the_first_runs(refusal, launch, tmp_path):
+    line = refusal(*launch("prags2", tmp_path / "run", **{"sft.data.corpus": "hashtag_prd"}))
+    assert "did you mean 'hashtag_pred'" in line
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_resumed_run_ends_bit_for_bit_as_an_unbroken_one(
+    pragmax, attempt, launch, tmp_path, monkeypatch
+):
+    keys = {"steps": 20, "data.limit": 100, "log_every": 1, "eval_every": 3, "patience": 9}
+    unbroken, broken = tmp_path / "unbroken", tmp_path / "broken"
+    pragmax(*launch("pm:naive", unbroken, **keys))
+
+    step, left = Stepper.step, iter(range(13))
+
+    def interrupted(*arguments):
+        if next(left, None) is None:
+            raise KeyboardInterrupt
+        return step(*arguments)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Stepper, "step", interrupted)
+        assert attempt(*launch("pm:naive", broken, checkpoint_every=5, **keys)).status == 130
+    assert "resuming from step 10" in pragmax(*launch("pm:naive", broken, **keys)).err
+    np.testing.assert_equal(weights(broken), weights(unbroken))
+    assert (logged(broken), results(broken)) == (logged(unbroken), results(unbroken))
+
+
+def test_a_checkpoint_from_eight_devices_goes_on_with_one(pragmax, launch, tmp_path):
+    keys = {"steps": 6, "log_every": 1, "checkpoint_every": 3}
+    with jax.default_device(None):
+        assert "8 × cpu" in pragmax(*launch("sft:emoji", tmp_path, **keys)).err
+    on_eight, expected = logged(tmp_path), weights(tmp_path)
+    shutil.rmtree(tmp_path / "checkpoints/6")
+    (tmp_path / "results.json").unlink()
+    assert "resuming from step 3" in pragmax(*launch("sft:emoji", tmp_path, **keys)).err
+    assert logged(tmp_path) == [pytest.approx(line, rel=1e-4) for line in on_eight]
+    for name, array in weights(tmp_path).items():
+        np.testing.assert_allclose(array, expected[name], atol=1e-4)
+
+
+def test_another_run_or_other_files_in_the_workdir_are_left_alone(
+    pragmax, refusal, launch, tmp_path
+):
+    pragmax(*launch("sft:emoji", tmp_path / "run", steps=6))
+    assert "seed was 0, not 1" in refusal(*launch("sft:emoji", tmp_path / "run", steps=6, seed=1))
+    assert "already exists" in refusal(*launch("sft:emoji", tmp_path, steps=6))
+
+
+def test_the_papers_batch_of_8192_runs_on_one_device(pragmax, launch, tmp_path, tiny):
+    (tmp_path / "posts.txt").write_text("\n".join(samples.raw_posts(9000)), encoding="utf-8")
+    pragmax("prepare", tmp_path / "posts.txt", "--out", tmp_path / "corpus", "--tokenizer", tiny)
+    assert Manifest.read(tmp_path / "corpus").sizes["naive"]["train"] > 8192
+    keys = {"data.path": tmp_path / "corpus", "batch_size": 8192, "steps": 1}
+    assert "1 steps of 8,192" in pragmax(*launch("pm:naive", tmp_path / "run", **keys)).err
+    run = results(tmp_path / "run")
+    assert logged(tmp_path / "run")[0]["loss"] == pytest.approx(run["dev_before"]["loss"], rel=0.03)
+    assert run["dev"]["loss"] < run["dev_before"]["loss"]
+
+
+def test_a_long_run_over_many_lengths_compiles_few_steps(pragmax, launch, tmp_path, caplog):
+    with jax.log_compiles(), caplog.at_level(logging.WARNING, "jax"):
+        pragmax(*launch("rm:naive", tmp_path, steps=250))
+    compiled = [line for line in caplog.messages if line.startswith("Compiling jit(_gradient_of)")]
+    assert 2 <= len(compiled) <= 3
+
+
+def test_float16_runs_with_a_loss_scale(pragmax, launch, tmp_path):
+    pragmax(*launch("sft:emoji", tmp_path, steps=60, precision="float16"))
+    assert logged(tmp_path)[-1]["loss_scale"] == 2**15 / 2 ** logged(tmp_path)[-1]["skipped_steps"]
+    assert results(tmp_path)["dev"]["loss"] < 0.8 * results(tmp_path)["dev_before"]["loss"]
+
+
+def write_tweeteval(folder):
+    folder.mkdir(parents=True)
+    (folder / "mapping.txt").write_text("0\tlow\n1\tglad\n2\tcross")
+    for seed, (split, count) in enumerate({"train": 96, "val": 21, "test": 37}.items()):
+        texts, labels = zip(*samples.labelled_posts(count, seed), strict=True)
+        numbers = [str(["low", "glad", "cross"].index(label)) for label in labels]
+        (folder / f"{split}_text.txt").write_text("\n".join(texts) + "\n")
+        (folder / f"{split}_labels.txt").write_text("\n".join(numbers) + "\n")
+
+
+def test_early_stopping_keeps_the_best_epoch_and_scores_it_on_test(pragmax, launch, tmp_path):
+    write_tweeteval(tmp_path / "tweeteval/datasets/emotion")
+    run = tmp_path / "run"
+    pragmax(*launch("downstream:emotion", run, epochs=60, **{"data.path": tmp_path / "tweeteval"}))
+    dev = {line["step"]: line["dev_macro_f1"] for line in logged(run) if "dev_loss" in line}
+    best = max(dev, key=dev.get)
+    assert (results(run)["kept_step"], results(run)["steps"]) == (best, best + 5 * 6)
+
+    rows = [("text", "label"), *samples.labelled_posts(37, seed=2)]
+    scored = pragmax("evaluate", run, samples.write_csv(tmp_path / "test.csv", rows), "--json")
+    for name in ("macro_f1", "accuracy"):
+        assert results(run)["test"][name] == pytest.approx(json.loads(scored.out)[name])
+
+
+def test_a_loss_improves_by_falling_and_a_tie_is_no_gain():
+    progress = Progress()
+    for step, loss in enumerate([3.0, 2.0, 2.0, float("nan"), 2.5], start=1):
+        progress = Progress(**vars(progress) | {"step": step})
+        progress = progress.after_evaluation({"loss": loss}, "loss")
+    assert (progress.kept_step, progress.evaluations_since_kept) == (2, 3)
+
+
+def test_scores_are_scikit_learns_also_when_a_label_is_missing():
+    true, predicted = np.random.default_rng(0).integers(0, [[3], [4]], (2, 200))
+    confusion = metrics.confusion_matrix(true, predicted, labels=range(5))
+    scores = classification_scores(confusion, "abcde")
+    assert scores["macro_f1"] == pytest.approx(metrics.f1_score(true, predicted, average="macro"))
+    assert scores["accuracy"] == pytest.approx(metrics.accuracy_score(true, predicted))

@@ -1,0 +1,224 @@
+import dataclasses
+import types
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+import pytest
+import torch
+import transformers
+
+from pragmax.configs.loader import load_stages
+from pragmax.flax_models.heads import HeadKind
+from pragmax.flax_models.weights import to_pytorch
+from pragmax.input_pipeline.masking import CUE_KINDS
+from pragmax.input_pipeline.packing import Packer, Shape
+from pragmax.train.devices import Devices, best_precision
+from pragmax.train.objectives import Classification, MaskedTokens, Surrogate
+from pragmax.train.optimizer import LossScale, adamw
+from pragmax.train.recipe import Recipe
+from pragmax.train.saved.model_folder import ModelFolder
+from pragmax.train.step import Stepper
+
+import samples
+
+KEY = jax.random.key(5)
+LABELS = ("a", "b", "c")
+NO_DROPOUT = {"hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0}
+SETTINGS = {"data.path": "unused", "learning_rate": 3e-3, "weight_decay": 0.1}
+RECIPE = Recipe.from_settings(load_stages("pm", SETTINGS)[""])
+
+
+class TwoTerms(MaskedTokens):
+    """A second term, with a count that differs from micro-batch to micro-batch."""
+
+    def counts(self, question):
+        return {**super().counts(question), "even": self.even(question).sum()}
+
+    def loss_sums(self, logits, question):
+        squares = jnp.sum(logits.mean(axis=-1) ** 2, where=self.even(question))
+        return {**super().loss_sums(logits, question), "even": 50 * squares}
+
+    def even(self, question):
+        return question.asked & (question.answers % 2 == 0)
+
+
+def objective_named(name, tokenizer):
+    masked = {"masked": MaskedTokens, "two_terms": TwoTerms}.get(name)
+    if masked:
+        return masked(CUE_KINDS["both"], tokenizer.mask_id, tokenizer.vocab_size)
+    return Classification(LABELS)
+
+
+def some_posts(tokenizer, count=24, seed=0):
+    posts = samples.encode(tokenizer, samples.raw_posts(count, seed))
+    return dataclasses.replace(posts, labels=np.arange(count) % 3)
+
+
+def start(path, objective, devices=1, dtype="float32", labels=LABELS):
+    labels = () if objective.head is HeadKind.MASKED_TOKENS else labels
+    model = ModelFolder.open(str(path)).load_with_head(objective.head, labels, dtype, seed=0)
+    stepper = Stepper(model, objective, adamw(RECIPE, 20), Devices.of(jax.devices()[:devices]))
+    return stepper, stepper.initial_state(model)
+
+
+def pack(posts, objective, rows=24, devices=1):
+    batches = Packer((Shape(rows, rows * 32),), 64, devices, objective.demand).pack(posts)
+    return jax.device_put(batches, Devices.of(jax.devices()[:devices]).by_share)
+
+
+def assert_close(ours, theirs, tolerance):
+    jax.tree.map(
+        lambda a, b: np.testing.assert_allclose(a, b, rtol=0, atol=tolerance), ours, theirs
+    )
+
+
+@pytest.mark.parametrize("name", ["masked", "classifier", "two_terms"])
+def test_packing_accumulation_and_the_mesh_change_neither_loss_nor_gradient(tiny, tokenizer, name):
+    objective, posts = objective_named(name, tokenizer), some_posts(tokenizer)
+    stepper, state = start(tiny, objective)
+    whole = stepper.gradient(state, pack(posts, objective), KEY)
+
+    alone = Packer((Shape(1, 64),), 64, 1, objective.demand)
+    unpacked = [alone.pack(posts.take([n]), first_place=n)[0] for n in range(len(posts))]
+    accumulated = pack(posts, objective, rows=3)
+    assert len(unpacked) > 3 * len(accumulated) > 6
+    assert_close(stepper.gradient(state, unpacked, KEY), whole, 5e-6)
+    assert_close(stepper.gradient(state, accumulated, KEY), whole, 5e-6)
+
+    sharded, sharded_state = start(tiny, objective, devices=8)
+    batches = pack(posts, objective, rows=1, devices=8)
+    assert len(batches[0].tokens.devices()) == 8
+    assert_close(sharded.gradient(sharded_state, batches, KEY), whole, 5e-6)
+
+    redrawn, _ = stepper.gradient(state, pack(posts, objective), jax.random.key(6))
+    assert abs(redrawn - whole[0]) > 1e-3, "masks and dropout are on"
+
+
+def pytorch_inputs(posts, objective, key):
+    """The same question as ours, padded, with the labels that transformers takes."""
+    inputs = samples.padded(posts)
+    if objective.head is not HeadKind.MASKED_TOKENS:
+        return inputs | {"labels": torch.tensor(posts.labels)}
+    batch = jax.tree.map(lambda shares: np.asarray(shares)[0], pack(posts, objective)[0])
+    question = jax.jit(objective.ask)(batch, jax.random.split(key)[0])
+    labels = np.full(batch.tokens.size, -100)
+    labels[question.read[question.asked]] = question.answers[question.asked]
+    fields = {"input_ids": (question.rows.tokens, 1), "labels": (labels.reshape(-1, 64), -100)}
+    for name, (packed, padding) in fields.items():
+        rows = [torch.tensor(post).long() for post in samples.by_post(batch, packed)]
+        inputs[name] = torch.nn.utils.rnn.pad_sequence(rows, True, padding)
+    # transformers counts positions by skipping <pad>, which masking can draw as a random token.
+    return inputs | {"position_ids": 2 + torch.arange(posts.lengths.max())[None]}
+
+
+@pytest.mark.parametrize("name", ["masked", "classifier"])
+def test_gradients_and_twenty_adamw_steps_agree_with_pytorch(tmp_path, tokenizer, name):
+    objective = objective_named(name, tokenizer)
+    head = {
+        "auto": transformers.AutoModelForSequenceClassification,
+        "id2label": dict(enumerate(LABELS)),
+    }
+    theirs = samples.save_tiny_model(tmp_path, **NO_DROPOUT, **head if name == "classifier" else {})
+    theirs.roberta.embeddings.word_embeddings.padding_idx = None
+    stepper, state = start(tmp_path, objective)
+    named = dict(theirs.named_parameters())
+    exempt = [key for key in named if "bias" in key or "norm" in key.lower()]
+    groups = [
+        {"params": [named[key] for key in named if key not in exempt], "weight_decay": 0.1},
+        {"params": [named[key] for key in exempt], "weight_decay": 0.0},
+    ]
+    optimizer = torch.optim.AdamW(groups, lr=3e-3, eps=1e-6)
+    schedule = transformers.get_linear_schedule_with_warmup(optimizer, 2, 20)
+    before, norms = to_pytorch(stepper.model(state)), []
+    before = jax.tree.map(np.copy, before)
+
+    for step in range(20):
+        posts, key = some_posts(tokenizer, 8, seed=step), jax.random.key(step)
+        loss = theirs(**pytorch_inputs(posts, objective, key)).loss
+        optimizer.zero_grad()
+        loss.backward()
+        if step == 0:
+            _, gradient = stepper.gradient(state, pack(posts, objective), key)
+            ours = to_pytorch(stepper.model(dataclasses.replace(state, params=gradient)))
+            assert_close(ours, {key: value.grad.numpy() for key, value in named.items()}, 2e-6)
+        norms.append(torch.nn.utils.clip_grad_norm_(theirs.parameters(), 1.0).item())
+        optimizer.step()
+        schedule.step()
+        state, report = stepper.step(state, pack(posts, objective), key)
+        assert tuple(report) == pytest.approx((loss.item(), norms[-1]), rel=1e-4)
+
+    after = to_pytorch(stepper.model(state))
+    assert_close(after, {key: value.detach().numpy() for key, value in named.items()}, 1e-4)
+    assert max(norms) > 1, "clipping was exercised"
+    assert max(np.abs(after[key] - before[key]).max() for key in after) > 1e-2
+
+
+@pytest.mark.parametrize("name", ["masked", "classifier"])
+def test_a_batch_of_padding_has_no_loss_and_no_gradient(tiny, tokenizer, name):
+    objective = objective_named(name, tokenizer)
+    stepper, state = start(tiny, objective)
+    (batch,) = Packer((Shape(24, 768),), 64, 2, objective.demand).pack(some_posts(tokenizer, 1))
+    padding = jax.tree.map(lambda shares: shares[1:], batch)
+    loss, gradient = stepper.gradient(state, [padding], KEY)
+    assert (loss, optax.tree.norm(gradient)) == (0, 0)
+
+
+def test_posts_with_nothing_to_mask_have_a_finite_loss(tiny, tokenizer):
+    objective = objective_named("masked", tokenizer)
+    stepper, state = start(tiny, objective)
+    _, report = stepper.step(state, pack(samples.encode(tokenizer, ["", ""]), objective), KEY)
+    assert tuple(report) == (0, 0)
+
+
+def test_an_overflow_in_float16_skips_the_step_and_is_counted(tiny, tokenizer):
+    objective = objective_named("masked", tokenizer)
+    batches = pack(some_posts(tokenizer), objective)
+    exact, exact_state = start(tiny, objective)
+    _, expected = exact.step(exact_state, batches, KEY)
+    stepper, state = start(tiny, objective, dtype="float16")
+    state, report = stepper.step(state, batches, KEY)
+    assert tuple(report) == pytest.approx(tuple(map(float, expected)), rel=0.01)
+
+    before = jax.tree.map(np.array, (state.params, state.optimizer))
+    scale = dataclasses.replace(state.loss_scale, factor=state.loss_scale.factor * 2**9)
+    state, _ = stepper.step(dataclasses.replace(state, loss_scale=scale), batches, KEY)
+    assert_close((state.params, state.optimizer), before, 0)
+    assert (state.loss_scale.factor, state.loss_scale.skipped_steps) == (2**23, 1)
+
+
+def test_the_loss_scale_doubles_after_2000_calm_steps():
+    def after(steps):
+        calm = jax.lax.fori_loop(
+            0, steps, lambda _, s: s.after(jnp.bool(True)), LossScale.initial()
+        )
+        return calm.factor
+
+    assert [after(1999), after(2000), after(4000)] == [2**15, 2**16, 2**17]
+
+
+@pytest.mark.parametrize(
+    ("platform", "capability", "precision"),
+    [
+        ("cpu", "", "float32"),
+        ("tpu", "", "bfloat16"),
+        ("gpu", "7.0", "float16"),
+        ("gpu", "10.0", "bfloat16"),
+    ],
+)
+def test_precision_is_picked_by_device(platform, capability, precision):
+    device = types.SimpleNamespace(platform=platform, compute_capability=capability)
+    assert best_precision(device) == precision
+
+
+def test_the_surrogate_softmax_scores_63000_labels_as_pytorch_does(tiny, tokenizer):
+    objective, posts = Surrogate(), some_posts(tokenizer, 8)
+    stepper, state = start(tiny, objective, labels=tuple(map(str, range(63_000))))
+    model = stepper.model(state)
+    logits = torch.tensor(np.array([post[0] for post in samples.outputs_by_post(model, posts)]))
+    labels = logits.argsort(descending=True)[range(8), [0, 0, 1, 4, 4, 5, 99, 62_999]]
+    batches = pack(dataclasses.replace(posts, labels=labels.numpy()), objective, rows=2)
+    loss = torch.nn.functional.cross_entropy(logits, labels).item()
+    expected = {"loss": loss, "top1": 2 / 8, "top5": 5 / 8}
+    assert stepper.evaluate(model, batches, KEY) == pytest.approx(expected)
