@@ -25,8 +25,15 @@ FAMILIES = {
     "bert": Family("Bert", "bert", like_roberta=False),
     "ernie": Family("Ernie", "ernie", like_roberta=False),
 }
+
+
+def _gelu(x: Array) -> Array:
+    """By erf, as in PyTorch. `jax.nn.gelu` takes erfc, which costs twice as much on a CPU."""
+    return x * 0.5 * (1 + jax.lax.erf(x * 0.5**0.5))
+
+
 _ACTIVATIONS = {
-    "gelu": functools.partial(jax.nn.gelu, approximate=False),
+    "gelu": _gelu,
     "gelu_new": functools.partial(jax.nn.gelu, approximate=True),
     "relu": jax.nn.relu,
 }

@@ -34,7 +34,9 @@ class Encoder(nnx.Module):
         first, *rest = dropout.split(1 + len(self.layers))
         x = self.embeddings(rows, first)
         for layer, layer_dropout in zip(self.layers, rest, strict=True):
-            x = layer(x, rows, layer_dropout, read if layer is self.layers[-1] else None)
+            x = _run_layer(
+                layer, x, rows, layer_dropout, read if layer is self.layers[-1] else None
+            )
         return x
 
 
@@ -101,3 +103,6 @@ class Layer(nnx.Module):
         rate = self.config.attention_probs_dropout_prob
         weights = dropout.attention(weights.astype(x.dtype), rate, rows.positions)
         return jnp.einsum("rhqk,rkhd->rqhd", weights, value).reshape(x.shape)
+
+
+_run_layer = jax.jit(Layer.__call__)  # traced once, not once a layer

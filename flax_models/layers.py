@@ -1,11 +1,24 @@
-"""Flax's layers, set up as BERT sets them up: float32 weights that compute in `dtype`."""
+"""Basic layers, set up as BERT sets them up: float32 weights that compute in `dtype`."""
 
 import dataclasses
 
+import jax.numpy as jnp
 from flax import nnx
 from jax.typing import DTypeLike
+from jaxtyping import Array, Float
 
 from .config import EncoderConfig
+
+
+class Linear(nnx.Module):
+    """Its weight lies as PyTorch's does, so neither loading it nor its gradient transposes it."""
+
+    def __init__(self, weight: Float[Array, "outputs inputs"]) -> None:
+        self.weight = nnx.Param(weight)
+        self.bias = nnx.Param(jnp.zeros(len(weight)))
+
+    def __call__(self, x: Float[Array, "*tokens inputs"]) -> Float[Array, "*tokens outputs"]:
+        return jnp.inner(x, self.weight[...].astype(x.dtype)) + self.bias[...].astype(x.dtype)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -14,9 +27,8 @@ class Layers:
     dtype: DTypeLike
     rngs: nnx.Rngs
 
-    def linear(self, inputs: int, outputs: int) -> nnx.Linear:
-        normal = nnx.initializers.normal(self.config.initializer_range)
-        return nnx.Linear(inputs, outputs, dtype=self.dtype, kernel_init=normal, rngs=self.rngs)
+    def linear(self, inputs: int, outputs: int) -> Linear:
+        return Linear(self.config.initializer_range * self.rngs.normal((outputs, inputs)))
 
     def embed(self, entries: int) -> nnx.Embed:
         # No `dtype`: it would cast the whole table to read a few of its rows.

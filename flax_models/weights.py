@@ -12,7 +12,7 @@ from .config import Family
 from .heads import HeadKind, Model, TokenHead
 
 Weights = Mapping[str, np.ndarray]
-"""Arrays in PyTorch's layout, by PyTorch's names."""
+"""Arrays by PyTorch's names."""
 
 _EMBEDDINGS = {
     "words": "word_embeddings",
@@ -54,8 +54,7 @@ _ALIASES = {
 
 def to_pytorch(model: Model) -> dict[str, np.ndarray]:
     return {
-        _pytorch_name(model, path): np.ascontiguousarray(_transposed(path, np.asarray(param[...])))
-        for path, param in _parameters(model)
+        _pytorch_name(model, path): np.asarray(param[...]) for path, param in _parameters(model)
     }
 
 
@@ -68,7 +67,7 @@ def fill_from_pytorch(model: Model, weights: Weights, *, head: bool) -> None:
         name = _pytorch_name(model, path)
         if name not in weights:
             raise InputError(f"its weights lack {name}; download or save the model again")
-        array = _transposed(path, weights[name])
+        array = weights[name]
         if array.shape != param.shape:
             raise InputError(f"its {name} does not fit its config.json; restore both files")
         param.set_value(jnp.asarray(array, jnp.float32))
@@ -101,10 +100,6 @@ def _pytorch_name(model: Model, path: tuple[Any, ...]) -> str:
             module = table[".".join(path[1:-1])][not family.like_roberta]
     leaf = "bias" if path[-1] == "bias" else "weight"
     return f"{module.format(prefix=family.weight_prefix)}.{leaf}"
-
-
-def _transposed(path: tuple[Any, ...], array: np.ndarray) -> np.ndarray:
-    return array.T if path[-1] == "kernel" else array
 
 
 def _respelled(weights: Weights, family: Family) -> Weights:

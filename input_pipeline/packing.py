@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Int
 
 from .batch import PADDING, Batch
-from .posts import Posts
+from .posts import Posts, ragged_range
 from .text.cues import Kind
 
 Demand = Callable[[Posts], Int[np.ndarray, "posts"]]
@@ -61,10 +61,7 @@ class Packer:
         *lower, top = sorted(set(needs))
         choices = itertools.combinations(lower, min(rungs - 1, len(lower)))
         best = min(((*choice, top) for choice in choices), key=waste)
-        # A row can need a slot for each of its tokens, and one row must always fit.
-        ladder = (
-            Shape(rows, max(length, min(math.ceil(rows * density), most_slots))) for rows in best
-        )
+        ladder = (Shape(rows, min(math.ceil(rows * density), most_slots)) for rows in best)
         return cls(tuple(ladder), length, shards, demand)
 
     @classmethod
@@ -75,7 +72,7 @@ class Packer:
         return cls(tuple(ladder), length, shards, demand)
 
     def pack(self, posts: Posts, first_place: int = 0) -> list[Batch]:
-        """Micro-batches of one shape. Post `i` has the place `first_place + i` wherever it lands."""
+        """Micro-batches of one shape. Post `i` gets the place `first_place + i`."""
         row, offset = fill_rows(posts.lengths, self.length)
         row_slots = np.bincount(row, self.demand(posts))
         # Dealt out like cards, hungriest first, so that every share needs about as many slots.
@@ -84,9 +81,7 @@ class Packer:
         row_in_share, share = np.divmod(turn[row], shares)
         starts = row_in_share * self.length + offset
 
-        lengths = posts.lengths
-        post = np.repeat(np.arange(len(posts)), lengths)
-        position = np.arange(len(post)) - (np.cumsum(lengths) - lengths)[post]
+        post, position = ragged_range(posts.lengths)
         source = posts.starts[post] + position
         target = (share * shape.rows * self.length + starts)[post] + position
         by_share = np.argsort(share, kind="stable")
@@ -123,8 +118,8 @@ class Packer:
             for shape in self.ladder:
                 if rows <= shape.rows and slots <= shape.slots:
                     return shares, shape
-            if rows == 1:
-                raise ValueError(f"a row needs {slots} slots, more than any of {self.ladder}")
+            if rows == 1:  # a row hungrier than any foreseen; it has no more slots than tokens
+                return shares, Shape(1, self.length)
             shares += self.shards
 
 
@@ -140,23 +135,43 @@ def one_slot(posts: Posts) -> Int[np.ndarray, "posts"]:
 def fill_rows(
     lengths: Int[np.ndarray, "posts"], row_length: int
 ) -> tuple[Int[np.ndarray, "posts"], Int[np.ndarray, "posts"]]:
-    """Each post's row and offset. A row takes the longest post that fits, until none does."""
+    """Each post's row and offset. A row takes the longest post left, and what best fills it up."""
     if lengths.max() > row_length:
         raise ValueError(f"a post of {lengths.max()} tokens is longer than a row of {row_length}")
-    waiting: list[list[int]] = [[] for _ in range(row_length + 1)]
+    waiting: dict[int, list[int]] = {length: [] for length in np.unique(lengths)[::-1].tolist()}
     for post, length in enumerate(lengths.tolist()):
         waiting[length].append(post)
-    on_offer = sum(1 << length for length, posts in enumerate(waiting) if posts)  # a bit a length
     rows, offsets = [0] * len(lengths), [0] * len(lengths)
     row = 0
-    while on_offer:
-        free = row_length
-        while fitting := on_offer & ((2 << free) - 1):
-            length = fitting.bit_length() - 1
-            post = waiting[length].pop()
-            if not waiting[length]:
-                on_offer ^= 1 << length
-            rows[post], offsets[post] = row, row_length - free
-            free -= length
-        row += 1
+    while waiting:
+        counts = {length: len(posts) for length, posts in waiting.items()}
+        longest = next(iter(counts))
+        others = counts | {longest: counts[longest] - 1}
+        pattern = [longest, *_fullest_subset(others, row_length - longest)]
+        for _ in range(min(counts[length] // pattern.count(length) for length in pattern)):
+            offset = 0
+            for length in pattern:
+                post = waiting[length].pop()
+                rows[post], offsets[post] = row, offset
+                offset += length
+            row += 1
+        waiting = {length: posts for length, posts in waiting.items() if posts}
     return np.array(rows), np.array(offsets)
+
+
+def _fullest_subset(counts: dict[int, int], room: int) -> list[int]:
+    """The lengths with the largest sum within `room`. Short ones are spared, to plug later rows."""
+    sums = 1  # bit n is set if some of the lengths tried so far add up to n
+    tried = []
+    for length, count in counts.items():
+        for _ in range(min(count, room // length)):
+            tried.append((length, sums))
+            sums |= (sums << length) & ((2 << room) - 1)
+        if sums >> room:
+            break
+    left, chosen = sums.bit_length() - 1, []
+    for length, sums_without in reversed(tried):
+        if not sums_without >> left & 1:
+            chosen.append(length)
+            left -= length
+    return chosen

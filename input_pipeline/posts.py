@@ -59,3 +59,11 @@ class Dataset:
     longest: int  # no post has more tokens
     fingerprint: str  # changes when the data does, whatever its name
     paired: bool = False
+
+
+def ragged_range(
+    lengths: Int[np.ndarray, "runs"],
+) -> tuple[Int[np.ndarray, "items"], Int[np.ndarray, "items"]]:
+    """For runs laid end to end: each item's run, and its position in that run."""
+    run = np.repeat(np.arange(len(lengths)), lengths)
+    return run, np.arange(len(run)) - (np.cumsum(lengths) - lengths)[run]

@@ -2,7 +2,12 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-os.environ |= {"JAX_PLATFORMS": "cpu", "NO_GCE_CHECK": "true"}
+# With tiny models, nearly all of the time goes on compiling.
+os.environ |= {
+    "JAX_PLATFORMS": "cpu",
+    "JAX_DISABLE_MOST_OPTIMIZATIONS": "1",
+    "NO_GCE_CHECK": "true",
+}
 
 import hypothesis
 import jax

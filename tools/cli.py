@@ -9,6 +9,7 @@ from typing import NoReturn
 
 from .. import __version__
 from ..errors import InputError, unknown_name
+from .allocator import keep_freed_memory
 from .commands import demo, evaluate, export, finetune, inspect, predict, prepare, train
 
 _COMMANDS = {
@@ -30,6 +31,7 @@ class _Messages(logging.Handler):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    keep_freed_memory()
     _set_up_messages()
     try:
         arguments = _parse(list(sys.argv[1:] if argv is None else argv))

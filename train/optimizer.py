@@ -25,11 +25,16 @@ def schedule(recipe: Recipe, steps: int) -> optax.Schedule:
 
 
 def adamw(recipe: Recipe, steps: int) -> optax.GradientTransformation:
+    def clipped(gradient: Any, _: Any) -> Any:
+        # `optax.clip_by_global_norm` divides each array, which XLA does in a pass of its own.
+        factor = recipe.clip_norm / jnp.maximum(optax.tree.norm(gradient), recipe.clip_norm)
+        return optax.tree.scale(factor, gradient)
+
     def decayed(params: Any) -> Any:
         return jax.tree.map(lambda param: param.ndim > 1, params)  # not biases and norms
 
     return optax.chain(
-        optax.clip_by_global_norm(recipe.clip_norm),
+        optax.stateless(clipped),
         optax.adamw(
             schedule(recipe, steps),
             eps=recipe.adam_epsilon,

@@ -12,6 +12,7 @@ import pyarrow
 import pyarrow.parquet
 
 from ..posts import NO_LABEL
+from ..text.by_word import encode_by_word
 from ..text.normalize import normalize
 from ..text.tokenizer import Tokenizer
 from . import store
@@ -63,7 +64,7 @@ def encode_chunk(
         for entry in _entries(Candidate(**fields), label_ids)
     ]
     texts, sets, labels, hashes = zip(*entries, strict=True)
-    posts, truncated = tokenizer.encode(texts, length)
+    posts, truncated = encode_by_word(tokenizer, texts, length)
     fields = {**vars(posts), "sets": sets, "labels": labels, "hashes": hashes}
     block = {name: np.asarray(fields[name], dtype) for name, dtype in store.FEATURES.items()}
     shard = path.with_suffix(".shard")

@@ -26,8 +26,8 @@ from .census import Census
 from .chunks import Shard, encode_chunk, stage_chunk
 from .sets import SPLITS, SURROGATE_SETS, Set
 
-CHUNK_POSTS = 8192
-_CHUNK_CHARACTERS = 2_000_000
+CHUNK_POSTS = 16_384
+_CHUNK_CHARACTERS = 4_000_000
 _WORTH_WORKERS = 1_000_000  # bytes of input
 
 

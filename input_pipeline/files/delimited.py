@@ -35,7 +35,16 @@ def find_header(
         fits = [len(cells) == len(header.cells) for _, cells in rows]
         return 2 * sum(fits) >= len(fits)
 
-    if named := [header for header in candidates if any(map(names_text, header.cells))]:
+    def below_a_fuller_line(header: Header) -> bool:
+        """Then it is a row that happens to hold a word such as `post`."""
+        above = (h for h in candidates if h.line < header.line and h.separator == header.separator)
+        return len(header.cells) > 1 and any(
+            len(other.cells) == len(header.cells) and filled(other) >= filled(header)
+            for other in above
+        )
+
+    named = [header for header in candidates if any(map(names_text, header.cells))]
+    if named := list(itertools.filterfalse(below_a_fuller_line, named)):
         return max(named, key=lambda header: filled(header) > 1 and fits_its_rows(header))
     return max(filter(fits_its_rows, candidates), key=filled, default=None)
 

@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import dataclasses
+import functools
 import gzip
 import io
 import itertools
@@ -63,10 +64,17 @@ class Table:
                 raise _refusal(path, broken)
             raise EmptyTableError(f"{path} has no rows; give a file with posts in it")
         table = cls(path, tuple(dict.fromkeys(name for row in rows for name in row.cells)), "")
-        if len(table.columns) == 1 and not text_column and not table.find(names):
-            names = table.columns
-            log.info("%s: taking %r for the header of its one column", path, names[0])
-        return dataclasses.replace(table, text_column=table.require(names, "text"))
+        return dataclasses.replace(table, text_column=table._text_column(text_column))
+
+    def _text_column(self, given: str | None) -> str:
+        if given:
+            return self.require((given,), "text")
+        if plain := self.find(("full_text", "text")):
+            return plain
+        if len(self.columns) == 1 and not self.find(TEXT_COLUMNS):
+            log.info("%s: taking %r for the header of its one column", self.path, self.columns[0])
+            return self.columns[0]
+        return self.require(TEXT_COLUMNS, "text")
 
     def find(self, names: Sequence[str]) -> str | None:
         """The column with the first of these names, whatever its case and spacing."""
@@ -79,8 +87,16 @@ class Table:
         return None
 
     def require(self, names: Sequence[str], role: str) -> str:
-        if column := self.find(names):
+        """The column with the first of `names`, or the only one that has any of them."""
+        if column := self.find(names[:1]):
             return column
+        found = [column for name in names if (column := self.find((name,)))]
+        if len(found) > 1:
+            raise InputError(
+                f"{self.path} has both {found[0]!r} and {found[1]!r}; choose with --{role}-column"
+            )
+        if found:
+            return found[0]
         shown = ", ".join(repr(column[:40]) for column in self.columns[:30])
         raise InputError(
             f"{self.path} has no column {names[0]!r}, only {shown}; "
@@ -143,8 +159,10 @@ def _parse(path: Path, text_names: Sequence[str]) -> Iterator[Row | Broken]:
         lines = _lines(path, text)
         if suffix in (".csv", ".tsv"):
             yield from _delimited_rows(path, lines, text_names)
+        elif suffix == ".txt":
+            yield from _plain_rows(lines, text_names[0])
         else:
-            yield from _plain_rows(lines) if suffix == ".txt" else _json_rows(path, lines)
+            yield from _json_rows(path, lines)
 
 
 @contextlib.contextmanager
@@ -168,9 +186,9 @@ def _decoded(line: int, cells: dict[str, str]) -> Row | Broken:
     return Row(line, cells)
 
 
-def _plain_rows(lines: Iterable[str]) -> Iterator[Row | Broken]:
+def _plain_rows(lines: Iterable[str], column: str) -> Iterator[Row | Broken]:
     for number, line in enumerate(lines, start=1):
-        yield _decoded(number, {"text": line.rstrip("\r\n")})
+        yield _decoded(number, {column: line.rstrip("\r\n")})
 
 
 def _delimited_rows(
@@ -184,6 +202,8 @@ def _delimited_rows(
         return
     if _UNDECODED.search("".join(header.cells)):
         raise _refusal(path, Broken(header.line, "not saved with the encoding UTF-8"))
+    if any(line.strip() for line in head[: header.line - 1]):
+        _note_title(path, header.line)
     columns = _distinct(header.cells)
     width = len(columns)
     for number, cells in delimited.records(itertools.chain(head[header.line :], lines), header):
@@ -193,6 +213,13 @@ def _delimited_rows(
             yield Broken(number, "more cells than the header has (a separator outside quotes?)")
         else:
             yield _decoded(number, dict(zip(columns, cells + [""] * width, strict=False)))
+
+
+@functools.cache  # a file is read more than once
+def _note_title(path: Path, header_line: int) -> None:
+    log.info(
+        "%s: the header is on line %d, and what stands above it is left out", path, header_line
+    )
 
 
 def _distinct(names: list[str]) -> list[str]:

@@ -81,6 +81,16 @@ class Tokenizer:
         behaviour = sorted(self._backend.get_vocab().items()), self._backend.encode(_PROBE).ids
         return hashlib.sha256(json.dumps(behaviour).encode()).hexdigest()[:16]
 
+    @functools.cached_property
+    def splits_at_spaces(self) -> bool:
+        """Whether a word always gets the same tokens, whatever stands around it, as in RoBERTa."""
+        splitter = self._backend.pre_tokenizer
+        byte_level = (
+            isinstance(splitter, tokenizers.pre_tokenizers.ByteLevel) and splitter.use_regex
+        )
+        added = self._backend.get_added_tokens_decoder().values()
+        return byte_level and not self._backend.normalizer and all(token.special for token in added)
+
     def encode(
         self, texts: Sequence[str], max_length: int, pairs: Sequence[str] | None = None
     ) -> tuple[Posts, Bool[np.ndarray, "posts"]]:

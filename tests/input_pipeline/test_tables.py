@@ -122,6 +122,8 @@ def test_reads_real_api_payloads(public_data, name, posts, broken):
     [
         ("a.csv", "", "has no rows"),
         ("a.csv", "text\n", "has no rows"),
+        ("a.csv", "kind,words\nreply,hi\npost,yo\npost,so\n", "only 'kind', 'words'"),
+        ("a.csv", "post,message\n1,hi\n", "both 'post' and 'message'"),
         ("a.csv", "id,words\n1,hi\n", "no column 'text', only 'id', 'words'.*--text-column"),
         ("a.csv", "text,label\nhi,a\nhi, you,b\n", "line 3: more cells than the header"),
         ("a.csv", "text,label\nhi,a\ncafé,b\n".encode("cp1252"), "line 3: not saved .* UTF-8"),

@@ -1,9 +1,13 @@
 import numpy as np
 import pytest
 import transformers
+from hypothesis import given
+from hypothesis import strategies as st
 
 from pragmax.input_pipeline.files.model_names import find_model
+from pragmax.input_pipeline.text.by_word import encode_by_word
 from pragmax.input_pipeline.text.cues import Kind
+from pragmax.input_pipeline.text.normalize import normalize
 from pragmax.input_pipeline.text.tokenizer import Tokenizer
 
 import samples
@@ -33,6 +37,18 @@ def test_a_cue_cut_by_truncation_leaves_the_special_tokens_alone(tokenizer):
     posts, truncated = tokenizer.encode(["#" + "x" * 200, "tea"], 10)
     assert posts.kinds[:10].tolist() == [Kind.SPECIAL, *[Kind.HASHTAG] * 8, Kind.SPECIAL]
     assert truncated.tolist() == [True, False]
+
+
+WORDS = ["tea", "Tea's", "#Café", "#a,#b", "😂", "👩‍🚒", "(#x)", "<mask>", "...", "é" * 40, " "]
+
+
+@given(st.lists(st.lists(st.sampled_from(WORDS), max_size=12), min_size=1), st.integers(8, 64))
+def test_tokenising_by_word_gives_the_same_posts(tokenizer, words_by_post, max_length):
+    texts = [normalize(" ".join(words)) for words in words_by_post]
+    assert tokenizer.splits_at_spaces
+    ours, ours_cut = encode_by_word(tokenizer, texts, max_length)
+    theirs, theirs_cut = tokenizer.encode(texts, max_length)
+    np.testing.assert_equal((vars(ours), ours_cut), (vars(theirs), theirs_cut))
 
 
 def test_a_tokenizer_is_known_by_what_it_does(tokenizer):

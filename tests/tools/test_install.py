@@ -1,4 +1,4 @@
-"""The wheel, used from outside the checkout and without PyTorch or TensorFlow."""
+"""The wheel, used from outside the checkout and without PyTorch."""
 
 import os
 import shutil
@@ -17,7 +17,7 @@ FOLDERS = ("configs", "flax_models", "input_pipeline", "tools", "train")
 # A None in `sys.modules` makes a package look absent. The hook fails any use of the network.
 DEMO = """
 import sys
-sys.modules.update(torch=None, tensorflow=None)
+sys.modules.update(torch=None)
 def offline(event, arguments):
     if event in ("socket.connect", "socket.getaddrinfo"):
         sys.exit(f"{event} {arguments}")

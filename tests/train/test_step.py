@@ -26,7 +26,7 @@ import samples
 KEY = jax.random.key(5)
 LABELS = ("a", "b", "c")
 NO_DROPOUT = {"hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0}
-SETTINGS = {"data.path": "unused", "learning_rate": 3e-3, "weight_decay": 0.1}
+SETTINGS = {"data.path": "unused", "learning_rate": 3e-3, "weight_decay": 0.1, "clip_norm": 0.5}
 RECIPE = Recipe.from_settings(load_stages("pm", SETTINGS)[""])
 
 
@@ -143,7 +143,7 @@ def test_gradients_and_twenty_adamw_steps_agree_with_pytorch(tmp_path, tokenizer
             _, gradient = stepper.gradient(state, pack(posts, objective), key)
             ours = to_pytorch(stepper.model(dataclasses.replace(state, params=gradient)))
             assert_close(ours, {key: value.grad.numpy() for key, value in named.items()}, 2e-6)
-        norms.append(torch.nn.utils.clip_grad_norm_(theirs.parameters(), 1.0).item())
+        norms.append(torch.nn.utils.clip_grad_norm_(theirs.parameters(), 0.5).item())
         optimizer.step()
         schedule.step()
         state, report = stepper.step(state, pack(posts, objective), key)
@@ -151,7 +151,7 @@ def test_gradients_and_twenty_adamw_steps_agree_with_pytorch(tmp_path, tokenizer
 
     after = to_pytorch(stepper.model(state))
     assert_close(after, {key: value.detach().numpy() for key, value in named.items()}, 1e-4)
-    assert max(norms) > 1, "clipping was exercised"
+    assert max(norms) > 0.5, "clipping was exercised"
     assert max(np.abs(after[key] - before[key]).max() for key in after) > 1e-2
 
 
