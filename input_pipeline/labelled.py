@@ -6,6 +6,7 @@ import hashlib
 import json
 import logging
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -70,10 +71,10 @@ def read_examples(path: Path, columns: Columns) -> list[Example]:
 
 
 def label_names(examples: Iterable[Example]) -> tuple[str, ...]:
-    """The labels in natural order (2 before 10), each in its most used letter case."""
+    """The labels in natural order (2 before 10), each in its most used spelling."""
     spellings: dict[str, str] = {}
     for label, _ in collections.Counter(example.label for example in examples).most_common():
-        spellings.setdefault(label.casefold(), label)
+        spellings.setdefault(_folded(label), label)
 
     def natural(label: str) -> tuple[list[str | int], str]:
         pieces = re.split(r"([0-9]{1,18})", label.casefold())
@@ -84,7 +85,7 @@ def label_names(examples: Iterable[Example]) -> tuple[str, ...]:
 
 def hold_out_dev(examples: Sequence[Example], seed: int) -> Splits:
     """A tenth of each label's texts, to the nearest one. Duplicates stay together."""
-    label_of = {example.text.casefold(): example.label.casefold() for example in examples}
+    label_of = {example.text.casefold(): _folded(example.label) for example in examples}
     texts_by_label = collections.defaultdict(list)
     for text, label in sorted(label_of.items()):
         texts_by_label[label].append(text)
@@ -103,9 +104,9 @@ def hold_out_dev(examples: Sequence[Example], seed: int) -> Splits:
 def encode_examples(
     examples: Sequence[Example], labels: Sequence[str], tokenizer: Tokenizer, max_length: int
 ) -> Posts:
-    ids = {label.casefold(): number for number, label in enumerate(labels)}
+    ids = {_folded(label): number for number, label in enumerate(labels)}
     ids |= {label: number for number, label in enumerate(labels)}
-    numbers = [ids.get(example.label, ids.get(example.label.casefold())) for example in examples]
+    numbers = [ids.get(example.label, ids.get(_folded(example.label))) for example in examples]
     if None in numbers:
         raise InputError(
             f"the label {examples[numbers.index(None)].label!r} is not among the model's "
@@ -138,3 +139,8 @@ def encode_splits(name: str, splits: Splits, tokenizer: Tokenizer, max_length: i
     paired = everything[0].pair is not None
     longest = int(posts.lengths.max())
     return Dataset(name, train, dev, test, labels, max_length, longest, fingerprint, paired)
+
+
+def _folded(label: str) -> str:
+    """`Joy` and `joy.` are one label, and so are `1` and the `1.0` that a data frame makes of it."""
+    return re.sub(r"(?<=\w)\.0*$", "", unicodedata.normalize("NFKC", label).casefold())

@@ -1,6 +1,7 @@
 """The `pragmax` command: results on stdout, messages on stderr, and status 2 for bad input."""
 
 import argparse
+import io
 import logging
 import os
 import sys
@@ -32,7 +33,7 @@ class _Messages(logging.Handler):
 
 def main(argv: Sequence[str] | None = None) -> int:
     keep_freed_memory()
-    _set_up_messages()
+    _set_up_output()
     try:
         arguments = _parse(list(sys.argv[1:] if argv is None else argv))
         _COMMANDS[arguments.command].run(arguments)
@@ -73,7 +74,9 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     return arguments
 
 
-def _set_up_messages() -> None:
+def _set_up_output() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows has no emoji by default
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")

@@ -142,8 +142,8 @@ def test_a_bad_file_is_refused_with_its_cause(tmp_path, name, content, message):
         texts(saved(tmp_path / name, content))
 
 
-def test_labels_are_in_natural_order_in_their_commonest_case():
-    labels = ["2", "10", "1", "joy", "Joy", "Joy", "anger"]
+def test_labels_are_in_natural_order_in_their_commonest_spelling():
+    labels = ["2", "10", "1", "1.0", "joy", "Joy", "Joy", "ｊｏｙ.", "anger"]
     assert label_names(Example("x", label) for label in labels) == ("1", "2", "10", "anger", "Joy")
 
 
