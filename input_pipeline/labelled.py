@@ -142,5 +142,5 @@ def encode_splits(name: str, splits: Splits, tokenizer: Tokenizer, max_length: i
 
 
 def _folded(label: str) -> str:
-    """`Joy` and `joy.` are one label, and so are `1` and the `1.0` that a data frame makes of it."""
+    """`Joy` and `joy.` are one label, and so are `1` and a data frame's `1.0`."""
     return re.sub(r"(?<=\w)\.0*$", "", unicodedata.normalize("NFKC", label).casefold())

@@ -11,11 +11,11 @@ from typing import NoReturn
 from .. import __version__
 from ..errors import InputError, unknown_name
 from .allocator import keep_freed_memory
-from .commands import demo, evaluate, export, finetune, inspect, predict, prepare, train
+from .commands import demo, evaluate, export, finetune, inspect, predict, prepare, speed, train
 
 _COMMANDS = {
     command.__name__.rpartition(".")[2]: command
-    for command in (demo, prepare, inspect, train, finetune, evaluate, predict, export)
+    for command in (demo, prepare, inspect, train, finetune, evaluate, predict, export, speed)
 }
 
 

@@ -14,6 +14,16 @@ _COLUMN_HELP = {
 }
 
 
+def add_posts(parser: argparse.ArgumentParser) -> None:
+    about = f"files, folders or globs; each file is {TABLE_HELP}"
+    parser.add_argument("posts", nargs="+", metavar="POSTS", help=about)
+
+
+def add_init(parser: argparse.ArgumentParser, default: str = DEFAULT_MODEL) -> None:
+    about = f"{MODEL_HELP} (default: %(default)s)"
+    parser.add_argument("--init", default=default, metavar="MODEL", help=about)
+
+
 def add_columns(parser: argparse.ArgumentParser, *roles: str) -> None:
     for role in roles:
         parser.add_argument(f"--{role}-column", metavar="C", help=_COLUMN_HELP[role])

@@ -2,7 +2,8 @@
 
 import concurrent.futures
 import functools
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import jax
@@ -19,6 +20,7 @@ _STEPS_PER_SHAPE, _MOST_SHAPES = 100, 3  # a short run would not win back a comp
 
 
 class Step(NamedTuple):
+    number: int  # from 0
     posts: int
     batches: list[Batch]
 
@@ -33,7 +35,7 @@ class Feed:
         devices: Devices,
         micro_batch_tokens: int,
     ) -> None:
-        self._train, self._order, self._steps, self._devices = dataset.train, order, steps, devices
+        self._train, self._order, self._devices = dataset.train, order, devices
         self._fit = functools.partial(
             Packer.fitted,
             length=row_length(dataset.longest),
@@ -45,13 +47,13 @@ class Feed:
         shapes = min(_MOST_SHAPES, 1 + steps // _STEPS_PER_SHAPE)
         self._packer = self._fit(map(self._posts_of, range(surveyed)), rungs=shapes)
 
-    def steps_from(self, first: int) -> Iterator[Step]:
+    def steps(self, numbers: Sequence[int]) -> Iterator[Step]:
         """Each step is packed and sent to the devices while the one before it runs."""
         with concurrent.futures.ThreadPoolExecutor(1) as pool:
-            coming = pool.submit(self._step, first)
-            for number in range(first, self._steps):
-                ready, coming = coming.result(), pool.submit(self._step, number + 1)
-                yield ready
+            coming = (pool.submit(self._step, number) for number in numbers)
+            for ready, _ in itertools.pairwise(itertools.chain(coming, [None])):
+                assert ready is not None
+                yield ready.result()
 
     def for_scoring(self, posts: Posts) -> Iterator[Batch]:
         """Every post exactly once, in one shape."""
@@ -66,4 +68,6 @@ class Feed:
 
     def _step(self, number: int) -> Step:
         posts = self._posts_of(number)
-        return Step(len(posts), jax.device_put(self._packer.pack(posts), self._devices.by_share))
+        return Step(
+            number, len(posts), jax.device_put(self._packer.pack(posts), self._devices.by_share)
+        )

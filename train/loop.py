@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import logging
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import jax
@@ -38,7 +38,7 @@ class Loop:
         self.order = Order(len(dataset.train), batch_size, recipe.seed, recipe.data_limit)
         self.steps = recipe.steps or recipe.epochs * self.order.steps_per_epoch
         tokens = recipe.micro_batch_tokens or devices.micro_batch_tokens
-        self._feed = Feed(dataset, self.order, self.steps, objective.demand, devices, tokens)
+        self.feed = Feed(dataset, self.order, self.steps, objective.demand, devices, tokens)
         self._stepper = Stepper(model, objective, adamw(recipe, self.steps), devices)
         self._schedule = schedule(recipe, self.steps)
         self._training_key, self._scoring_key = jax.random.split(jax.random.key(recipe.seed))
@@ -57,9 +57,18 @@ class Loop:
             with contextlib.closing(Logbook(workdir, progress.step, self.steps)) as logbook:
                 return self._train(progress, checkpoints, logbook, keep)
 
+    def take_steps(self, numbers: Sequence[int]) -> Iterator[tuple[int, Report]]:
+        """Each step's number of posts, and a report that the device may not have filled in yet."""
+        report = None
+        for number, posts, batches in self.feed.steps(numbers):
+            key = jax.random.fold_in(self._training_key, number)
+            previous, (self._state, report) = report, self._stepper.step(self._state, batches, key)
+            jax.block_until_ready(previous)  # stay one step ahead of the device, and no more
+            yield posts, report
+
     def score(self, model: Model, posts: Posts) -> Scores:
         """Without dropout, and with the same masks every time."""
-        return self._stepper.evaluate(model, self._feed.for_scoring(posts), self._scoring_key)
+        return self._stepper.evaluate(model, self.feed.for_scoring(posts), self._scoring_key)
 
     def _train(
         self,
@@ -71,16 +80,8 @@ class Loop:
         recipe = self._recipe
         eval_every = recipe.eval_every or self.order.steps_per_epoch
         watched = self._objective.watched if recipe.patience else None
-        report = None
-        for posts, batches in self._feed.steps_from(progress.step):
-            if progress.out_of_patience(recipe.patience):
-                log.info(
-                    "stopping early: no better dev %s since step %d", watched, progress.kept_step
-                )
-                break
-            key = jax.random.fold_in(self._training_key, progress.step)
-            previous, (self._state, report) = report, self._stepper.step(self._state, batches, key)
-            jax.block_until_ready(previous)  # stay one step ahead of the device, and no more
+        stopped = progress.out_of_patience(recipe.patience)
+        for posts, report in self.take_steps(() if stopped else range(progress.step, self.steps)):
             step = progress.step + 1
             progress = dataclasses.replace(progress, step=step)
             logbook.advance(posts)
@@ -99,9 +100,13 @@ class Loop:
                         keep(self._stepper.model(self._state), progress)
             if logging_now:
                 logbook.write(step, training, dev)
-            if saving or progress.out_of_patience(recipe.patience):
+            stopped = progress.out_of_patience(recipe.patience)
+            if saving or stopped:
                 with logbook.off_the_clock():
                     checkpoints.save(self._state, progress)
+            if stopped:
+                log.info("stopping: no better dev %s since step %d", watched, progress.kept_step)
+                break
         return progress
 
     def _score_dev(self) -> Scores | None:

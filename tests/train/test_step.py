@@ -1,4 +1,6 @@
 import dataclasses
+import math
+import re
 import types
 
 import jax
@@ -210,6 +212,27 @@ def test_the_loss_scale_doubles_after_2000_calm_steps():
 def test_precision_is_picked_by_device(platform, capability, precision):
     device = types.SimpleNamespace(platform=platform, compute_capability=capability)
     assert best_precision(device) == precision
+
+
+def test_no_work_goes_on_logits_or_last_layer_outputs_that_the_loss_does_not_read(
+    tmp_path, tokenizer
+):
+    vocabulary, hidden, inner, positions, slots = 5003, 128, 512, 16 * 64, 200
+    samples.save_tiny_model(
+        tmp_path, vocab_size=vocabulary, hidden_size=hidden, intermediate_size=inner
+    )
+    objective = objective_named("masked", tokenizer)
+    stepper, state = start(tmp_path, objective)
+    batches = Packer((Shape(16, slots),), 64, 1, objective.demand).pack(some_posts(tokenizer))
+    program = jax.jit(stepper.gradient).lower(state, batches, KEY)
+
+    shapes = re.findall(r"tensor<((?:\d+x)+)f32>", program.as_text())
+    assert max(math.prod(map(int, shape.split("x")[:-1])) for shape in shapes) == slots * vocabulary
+
+    attending, afterwards = 3 * hidden**2 + 2 * 64 * hidden, hidden**2 + 2 * hidden * inner
+    head = hidden * (hidden + vocabulary)
+    products = positions * (2 * attending + afterwards) + slots * (afterwards + head)
+    assert 1 < program.cost_analysis()["flops"] / (6 * products) < 1.1
 
 
 def test_the_surrogate_softmax_scores_63000_labels_as_pytorch_does(tiny, tokenizer):

@@ -16,8 +16,7 @@ from .train import train
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", type=Path, metavar="FILE", help=options.TABLE_HELP)
     parser.add_argument("--out", required=True, type=Path, metavar="DIR", help="a new folder")
-    about = f"{options.MODEL_HELP} (default: %(default)s)"
-    parser.add_argument("--init", default=options.DEFAULT_MODEL, metavar="MODEL", help=about)
+    options.add_init(parser)
     options.add_columns(parser, "text", "label", "pair")
     options.add_number(parser, "--epochs", 4, "passes over the table")
     options.add_number(parser, "--batch-size", 16, "rows a step")

@@ -17,8 +17,7 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    about = f"files, folders or globs; each file is {options.TABLE_HELP}"
-    parser.add_argument("posts", nargs="+", metavar="POSTS", help=about)
+    options.add_posts(parser)
     parser.add_argument("--out", required=True, type=Path, metavar="DIR", help="a new folder")
     options.add_tokenizer(parser)
     options.add_columns(parser, "text")

@@ -1,0 +1,1 @@
+"""The speed benchmark: pragmax against Hugging Face with PyTorch."""

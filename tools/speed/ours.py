@@ -1,0 +1,124 @@
+"""Our side of the benchmark: the loop that `train` runs, and the predictor that `predict` runs."""
+
+import dataclasses
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ...configs.loader import load_stages
+from ...flax_models.config import EncoderConfig
+from ...flax_models.heads import HeadKind
+from ...input_pipeline.masking import budget
+from ...input_pipeline.posts import Dataset
+from ...train.devices import Devices
+from ...train.inference import Predictor
+from ...train.loop import Loop
+from ...train.recipe import Recipe
+from ...train.saved.model_folder import ModelFolder
+from ...train.stages import make_objective
+from .works import MAX_LENGTH, Workload, peak_host_bytes
+
+OURS = "pragmax"
+
+
+class Ours:
+    def __init__(self, workload: Workload) -> None:
+        jax.config.update("jax_enable_compilation_cache", False)  # compile time is measured cold
+        jax.config.update("jax_default_device", jax.devices()[0])  # the peer has one device too
+        self._workload, self._devices = workload, Devices.of()
+        self._dtype = self._devices.dtype(workload.precision)
+        self._folder = ModelFolder.open(workload.model)
+        self._labels = tuple(map(str, range(workload.work.labels)))
+        self._compile_seconds = 0.0
+        jax.monitoring.register_event_duration_secs_listener(self._on_event)
+
+    def warm_up(self) -> dict[str, Any]:
+        config = self._workload.work.config
+        if config:
+            self._warm_up_training(config)
+        else:
+            self._warm_up_prediction()
+        memory = self._devices.mesh.devices.flat[0].memory_stats() or {}
+        return {
+            "ways": [OURS],
+            "compile_seconds": self._compile_seconds,
+            "peak_bytes": memory.get("peak_bytes_in_use") or peak_host_bytes(),
+            "device": self._devices.kind,
+            "precision": str(self._dtype),
+            "flops_per_post": useful_flops(self._folder.config, self._workload),
+            "matmul_flops": _matmul_rate(self._dtype, large="peak_bytes_in_use" in memory),
+        }
+
+    def take_turn(self, way: str, turn: int) -> int:
+        if not self._workload.work.config:
+            texts = self._workload.texts[turn :: self._workload.turns]
+            size = self._predictor.chunk_size
+            chunks = (texts[start : start + size] for start in range(0, len(texts), size))
+            return sum(len(self._predictor.predict(chunk)) for chunk in chunks)
+        steps = jax.block_until_ready(list(self._loop.take_steps(self._hands[turn])))
+        return sum(posts for posts, _ in steps)
+
+    def _warm_up_training(self, config: str) -> None:
+        work, posts = self._workload.work, self._workload.posts
+        keys = {"data.path": "", "batch_size": work.batch_size, "steps": 10_000}
+        recipe = Recipe.from_settings(load_stages(config, keys)[""])
+        none = posts.take(np.arange(0))
+        dataset = Dataset("posts", posts, none, none, self._labels, MAX_LENGTH, MAX_LENGTH, "")
+        objective = make_objective(recipe, dataset, self._folder.tokenizer)
+        model = self._folder.load_with_head(objective.head, self._labels, self._dtype, seed=0)
+        self._loop = loop = Loop(recipe, dataset, model, objective, self._devices)
+        epoch = range(loop.order.steps_per_epoch)
+        self._hands = self._workload.deal([posts.lengths[loop.order.batch(n)].sum() for n in epoch])
+        timed = loop.feed.steps([number for hand in self._hands for number in hand])
+        by_shape = {
+            (len(step.batches), step.batches[0].tokens.shape): step.number for step in timed
+        }
+        jax.block_until_ready(list(loop.take_steps(list(by_shape.values()))))
+
+    def _warm_up_prediction(self) -> None:
+        folder, head = self._folder, HeadKind.CLASSIFIER
+        description = dataclasses.replace(
+            folder.description, head=head, labels=self._labels, max_length=MAX_LENGTH
+        )
+        with tempfile.TemporaryDirectory() as scratch:
+            model = folder.load_with_head(head, self._labels, jnp.float32, seed=0)
+            folder.save_successor(Path(scratch), model, description)
+            del model
+            self._predictor = Predictor(ModelFolder.open(scratch), self._workload.precision)
+        enough = self._devices.micro_batch_tokens // 16  # to need the largest shape
+        self._predictor.predict(self._workload.texts[:: self._workload.turns][:enough])
+
+    def _on_event(self, event: str, duration_secs: float, **_: str | int) -> None:
+        if event.endswith("backend_compile_duration"):
+            self._compile_seconds += duration_secs
+
+
+def useful_flops(config: EncoderConfig, workload: Workload) -> float:
+    """The matrix products that a post needs: none on padding, or for outputs that nothing reads."""
+    work, tokens = workload.work, workload.posts.lengths.astype(np.int64)
+    read, outputs = (1, work.labels) if work.labels else (budget(tokens - 2), config.vocab_size)
+    hidden, layers = config.hidden_size, config.num_hidden_layers
+    attending = 3 * hidden**2 + 2 * hidden * tokens
+    afterwards = hidden**2 + 2 * hidden * config.intermediate_size
+    head = hidden * (hidden + outputs)
+    products = tokens * (layers * attending + (layers - 1) * afterwards) + read * (
+        afterwards + head
+    )
+    return float(np.mean(products)) * 2 * (3 if work.config else 1)
+
+
+def _matmul_rate(dtype: jnp.dtype, *, large: bool) -> float:
+    """XLA's best of 20 at one product the shape of a feed-forward layer's."""
+    rows = 65_536 if large else 2048
+    x, weight = (jax.random.normal(jax.random.key(0), s, dtype) for s in ((rows, 768), (3072, 768)))
+    multiply, seconds = jax.jit(jnp.inner), []
+    for _ in range(20):
+        start = time.perf_counter()
+        multiply(x, weight).block_until_ready()
+        seconds.append(time.perf_counter() - start)
+    return 2 * rows * 768 * 3072 / min(seconds)

@@ -1,0 +1,75 @@
+"""The works that are timed, and the share of them that falls to each turn."""
+
+import dataclasses
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+if TYPE_CHECKING:
+    from ...input_pipeline.posts import Posts
+
+MAX_LENGTH = 64
+POOL_BATCHES = 50  # as many as transformers' `group_by_length` sorts at once
+
+
+class Work(NamedTuple):
+    title: str
+    config: str | None  # None for prediction
+    batch_size: int
+    labels: int = 0
+
+
+WORKS = {
+    "masking": Work("Pragmatic masking", "pm", 32),
+    "surrogate": Work("Surrogate step, 63,000 labels", "sft", 64, 63_000),
+    "finetune32": Work("Fine-tuning", "downstream", 32, 4),
+    "finetune8": Work("Fine-tuning", "downstream", 8, 4),
+    "predict": Work("Prediction", None, 32, 4),
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Workload:
+    """All that both sides are given."""
+
+    work: Work
+    model: str
+    precision: str
+    texts: list[str]  # raw
+    posts: "Posts"  # the same, tokenised and labelled
+    turns: int
+    steps_a_turn: int
+    compile_peer: bool
+
+    def deal(self, costs: Sequence[int]) -> list[list[int]]:
+        """For each turn, the batches to time, given every batch's tokens.
+
+        They stand for all the batches, at evenly spaced ranks of cost. Dealing them back and
+        forth gives every turn about the same load. In prediction, all are timed.
+        """
+        ranked = sorted(range(len(costs)), key=costs.__getitem__)
+        timed = self.turns * self.steps_a_turn if self.work.config else len(costs)
+        hands: list[list[int]] = [[] for _ in range(self.turns)]
+        for number in range(timed):
+            lap, seat = divmod(number, self.turns)
+            batch = ranked[(2 * number + 1) * len(costs) // (2 * timed)]
+            hands[~seat if lap % 2 else seat].append(batch)
+        return hands
+
+
+class Contender(Protocol):
+    def warm_up(self) -> dict[str, Any]:
+        """Gets ready to be timed, and reports its `ways`, `compile_seconds` and `peak_bytes`."""
+        ...
+
+    def take_turn(self, way: str, turn: int) -> int:
+        """Returns the number of posts, once the device has finished with them."""
+        ...
+
+
+def peak_host_bytes() -> int:
+    import resource  # not on Windows, where the rest of the command line should still work
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
+        1 if sys.platform == "darwin" else 1024
+    )
