@@ -24,10 +24,14 @@ def load_stages(spec: str, overrides: Mapping[str, Any]) -> dict[str, Settings]:
     names = config.get("stages", ())
     if stray := [key for key in config if names and key not in ("stages", *names)]:
         raise InputError(f"{spec} sets {stray[0]!r} outside its stages; set {names[0]}.{stray[0]}")
+    if absent := [name for name in names if not isinstance(config.get(name), ConfigDict)]:
+        raise InputError(f"{spec} lists the stage {absent[0]!r}, and has no config for it; add one")
     stages = {name: config[name] for name in names} or {"": config}
     targets: dict[str, list[tuple[Any, str]]] = {}
     for name, stage in stages.items():
         for key, owner, leaf in _leaves(stage):
+            if key == "init_from" and name in names[1:]:
+                continue  # a later stage starts from the one before it
             for spelling in {key, f"{name}.{key}".lstrip(".")}:
                 targets.setdefault(spelling, []).append((owner, leaf))
     for key in sorted(overrides, key=lambda key: key.partition(".")[0] in names):
@@ -75,7 +79,7 @@ def _load(spec: str) -> ConfigDict:
     arguments = [variant] if variant else []
     if path.suffix == ".py" and path.exists():
         return _run_file(path, arguments)
-    if path.parent != Path():
+    if path.parent != Path() or path.suffix not in ("", ".py"):
         raise InputError(f"no config file {name}; give a .py file or one of {', '.join(NAMES)}")
     if path.stem not in NAMES:
         raise unknown_name("config", name, NAMES)

@@ -74,7 +74,8 @@ def label_names(examples: Iterable[Example]) -> tuple[str, ...]:
     """The labels in natural order (2 before 10), each in its most used spelling."""
     spellings: dict[str, str] = {}
     for label, _ in collections.Counter(example.label for example in examples).most_common():
-        spellings.setdefault(_folded(label), label)
+        if (usual := spellings.setdefault(_folded(label), label)) != label:
+            log.info("the label %r is read as %r", label, usual)
 
     def natural(label: str) -> tuple[list[str | int], str]:
         pieces = re.split(r"([0-9]{1,18})", label.casefold())

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from flax import nnx
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
-from ..input_pipeline.files.caches import cache_folder
+from ..input_pipeline.files.places import cache_folder
 
 PRECISIONS = ("auto", "float32", "bfloat16", "float16")
 

@@ -98,6 +98,7 @@ class Loop:
                     progress = progress.after_evaluation(dev, watched)
                     if progress.kept_step == step:
                         keep(self._stepper.model(self._state), progress)
+                        saving |= watched is not None  # so that a resumed run knows its best
             if logging_now:
                 logbook.write(step, training, dev)
             stopped = progress.out_of_patience(recipe.patience)

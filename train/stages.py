@@ -1,6 +1,5 @@
 """Runs a config: opens each stage's data and model, trains, and records what came of it."""
 
-import dataclasses
 import logging
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,6 +9,7 @@ from ..errors import InputError
 from ..flax_models.heads import HeadKind, Model
 from ..input_pipeline.corpus.cache import open_corpus
 from ..input_pipeline.files.model_names import RUN_MODEL
+from ..input_pipeline.files.places import typed_path
 from ..input_pipeline.labelled import Columns, encode_splits
 from ..input_pipeline.masking import CUE_KINDS
 from ..input_pipeline.posts import Dataset
@@ -37,9 +37,11 @@ def run_stages(stages: Mapping[str, Mapping[str, Any]], workdir: Path) -> dict[s
     # Every stage is checked now, so that a fault in the second does not wait days to be found.
     origin = ModelFolder.open(first.init_from)
     datasets = {name: open_dataset(recipe, origin) for name, recipe in recipes.items()}
+    weights = origin.fingerprint()
     for name in reversed(recipes):
-        recipe = dataclasses.replace(recipes[name], init_from=first.init_from)
-        claim(folders[name], recipe, datasets[name].fingerprint)
+        claim(
+            folders[name], recipes[name], {"data": datasets[name].fingerprint, "weights": weights}
+        )
 
     keep_compilations()
     results = {}
@@ -52,7 +54,7 @@ def run_stages(stages: Mapping[str, Mapping[str, Any]], workdir: Path) -> dict[s
 
 
 def open_dataset(recipe: Recipe, origin: ModelFolder) -> Dataset:
-    path, limit = Path(recipe.data_path).expanduser(), origin.config.max_length
+    path, limit = typed_path(recipe.data_path), origin.config.max_length
     if recipe.objective == HeadKind.CLASSIFIER:
         columns = Columns(
             recipe.data_text_column, recipe.data_label_column, recipe.data_pair_column

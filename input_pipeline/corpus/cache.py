@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ...errors import InputError, unknown_name
-from ..files.caches import cache_folder
 from ..files.outputs import replacing
+from ..files.places import cache_folder
 from ..posts import POST_FIELDS, TOKEN_FIELDS, Dataset, Posts
 from ..text.tokenizer import Tokenizer
 from . import store

@@ -2,17 +2,19 @@
 
 import enum
 import hashlib
+import re
 from typing import NamedTuple
 
 import numpy as np
-import regex
 from jaxtyping import Bool, Int
 
 from ..text.cues import Kind, find_cues, remove_cues
 
 SPLITS = ("train", "dev", "test")
-_WORD = regex.compile(r"[\p{L}\p{N}]\S*")
-_PLACEHOLDER = regex.compile(r"\b(?:USER|URL|RT)\b")
+_WORD = re.compile(r"[^\W_]\S*")
+_PLACEHOLDER = re.compile(
+    r"(?:USER|URL|RT)\b(?<!\wUSER)(?<!\wURL)(?<!\wRT)"
+)  # a leading \b is slow
 
 
 class Set(enum.IntFlag):

@@ -8,12 +8,19 @@ from typing import NamedTuple
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 30  # lines
+_LARGEST_CELL = 32_000_000  # characters
 
 
 class Header(NamedTuple):
     line: int
     separator: str
+    spaced: bool  # as in `id, text, label`
     cells: list[str]
+
+    @property
+    def filled(self) -> int:
+        """Its named columns. A data frame leaves the name of its index empty."""
+        return 1 + sum(map(bool, self.cells[1:]))
 
 
 def find_header(
@@ -21,32 +28,30 @@ def find_header(
 ) -> Header | None:
     """The line that names the text column; failing that, the widest of the first lines."""
     candidates = [
-        Header(number, separator, cells)
+        Header(number, separator, f"{separator} " in line, cells)
         for number, line in enumerate(lines[:_HEADER_WITHIN], start=1)
         for separator in dict.fromkeys(usual_separator + _SEPARATORS)
         if any(cells := [cell.strip() for cell in _split_line(line, separator)])
     ]
 
-    def filled(header: Header) -> int:
-        return sum(map(bool, header.cells))
-
     def fits_its_rows(header: Header) -> bool:
-        rows = itertools.islice(records(lines[header.line :], header), _HEADER_WITHIN)
-        fits = [len(cells) == len(header.cells) for _, cells in rows]
-        return 2 * sum(fits) >= len(fits)
+        rows = list(itertools.islice(records(lines[header.line :], header), _HEADER_WITHIN))
+        fitting = sum(len(cells) == len(header.cells) for _, cells in rows)
+        return 2 * fitting >= len(rows) > 0 or (header.line == 1 and not rows)
 
     def below_a_fuller_line(header: Header) -> bool:
         """Then it is a row that happens to hold a word such as `post`."""
-        above = (h for h in candidates if h.line < header.line and h.separator == header.separator)
         return len(header.cells) > 1 and any(
-            len(other.cells) == len(header.cells) and filled(other) >= filled(header)
-            for other in above
+            (other.separator, len(other.cells)) == (header.separator, len(header.cells))
+            and other.line < header.line
+            and other.filled >= header.filled
+            for other in candidates
         )
 
     named = [header for header in candidates if any(map(names_text, header.cells))]
     if named := list(itertools.filterfalse(below_a_fuller_line, named)):
-        return max(named, key=lambda header: filled(header) > 1 and fits_its_rows(header))
-    return max(filter(fits_its_rows, candidates), key=filled, default=None)
+        return max(named, key=lambda header: header.filled > 1 and fits_its_rows(header))
+    return max(filter(fits_its_rows, candidates), key=lambda header: header.filled, default=None)
 
 
 def records(lines: Iterable[str], header: Header) -> Iterator[tuple[int, list[str]]]:
@@ -54,6 +59,7 @@ def records(lines: Iterable[str], header: Header) -> Iterator[tuple[int, list[st
 
     A record whose quoting does not hold is one line long, and its quotes are ordinary text.
     """
+    csv.field_size_limit(max(csv.field_size_limit(), _LARGEST_CELL))
     source = iter(lines)
     taken: list[str] = []
     returned: collections.deque[str] = collections.deque()
@@ -63,8 +69,12 @@ def records(lines: Iterable[str], header: Header) -> Iterator[tuple[int, list[st
             taken.append(line)
             yield line
 
-    number = header.line + 1
-    reader = csv.reader(feed(), delimiter=header.separator, strict=True)
+    def new_reader() -> Iterator[list[str]]:
+        return csv.reader(
+            feed(), delimiter=header.separator, skipinitialspace=header.spaced, strict=True
+        )
+
+    number, reader = header.line + 1, new_reader()
     while True:
         try:
             cells = next(reader)
@@ -76,8 +86,8 @@ def records(lines: Iterable[str], header: Header) -> Iterator[tuple[int, list[st
             cells = taken[0].rstrip("\r\n").split(header.separator)
             returned.extendleft(reversed(taken[1:]))
             del taken[1:]
-            reader = csv.reader(feed(), delimiter=header.separator, strict=True)
-        if cells:
+            reader = new_reader()
+        if cells or len(header.cells) == 1:  # in one column, a blank line is an empty cell
             yield number, cells
         number += len(taken)
         taken.clear()
@@ -86,11 +96,11 @@ def records(lines: Iterable[str], header: Header) -> Iterator[tuple[int, list[st
 def _swallows_rows(cells: list[str], lines: list[str], header: Header) -> bool:
     """Whether a record of several lines is really one stray quote that met another."""
     width = len(header.cells)
-    if len(cells) != width:
+    if any(cells[width:]):
         return True
-    # Posts are full of commas, but a line with a tab for every column is a row.
-    whole_rows = (line.count("\t") >= width - 1 for line in lines if line.strip())
-    return header.separator == "\t" and width > 1 and all(whole_rows)
+    ends_are_rows = all(line.count(header.separator) >= width - 1 for line in (lines[0], lines[-1]))
+    # Posts are full of commas, so those prove nothing against a record of the right width.
+    return width > 1 and ends_are_rows and (header.separator == "\t" or len(cells) < width)
 
 
 def _split_line(line: str, separator: str) -> list[str]:

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from ...errors import InputError
+from .places import typed_path
 
 RUN_MODEL = "model"
 _TOKENIZER_FILES = ["config.json", "tokenizer*.json", "vocab.*", "merges.txt", "pragmax.json"]
@@ -11,7 +12,7 @@ _TOKENIZER_FILES = ["config.json", "tokenizer*.json", "vocab.*", "merges.txt", "
 
 def find_model(name: str, *, weights: bool = True) -> Path:
     """Downloads the model if need be; without `weights`, only its config and tokenizer."""
-    path = Path(name).expanduser()
+    path = typed_path(name)
     if (path / RUN_MODEL / "config.json").exists():
         return path / RUN_MODEL
     if (path / "config.json").exists() or (not weights and (path / "tokenizer.json").exists()):
@@ -28,7 +29,7 @@ def find_model(name: str, *, weights: bool = True) -> Path:
 
 def short_name(name: str) -> str:
     """A model's or a file's name without the folders above it, fit to be published."""
-    path = Path(name).expanduser()
+    path = typed_path(name)
     return path.resolve().name if path.exists() else name
 
 

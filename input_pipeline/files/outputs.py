@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import shutil
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -35,9 +36,16 @@ def replacing(path: Path) -> Iterator[Path]:
 def new_folder(folder: Path) -> Iterator[Path]:
     """Yields an empty folder that becomes `folder` once the block has succeeded."""
     require_unused(folder)
-    with replacing(folder) as scratch:
-        scratch.mkdir()
-        yield scratch
+    if not folder.exists():
+        with replacing(folder) as scratch:
+            scratch.mkdir()
+            yield scratch
+        return
+    # It may be a mount point, or a shell's own folder, so it is filled rather than replaced.
+    with tempfile.TemporaryDirectory(".partial", ".", folder) as inside:
+        yield Path(inside)
+        for entry in sorted(Path(inside).iterdir(), key=lambda entry: entry.suffix == ".json"):
+            entry.rename(folder / entry.name)  # manifests last
 
 
 def write_text(path: Path, text: str) -> None:

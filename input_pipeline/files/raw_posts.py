@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ...errors import InputError
+from .places import typed_path
 from .tables import SUFFIXES, Broken, EmptyTableError, Table, suffix_of
 
 log = logging.getLogger(__name__)
@@ -59,7 +60,7 @@ def _language_code(tag: str) -> str:
 
 
 def _expand(pattern: str) -> Iterator[Path]:
-    given = Path(pattern).expanduser()
+    given = typed_path(pattern)
     if given.is_file():
         yield given
         return

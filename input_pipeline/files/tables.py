@@ -1,7 +1,6 @@
 """The one table reader: streams the rows of text, CSV, TSV, JSON Lines and Parquet files."""
 
 import collections
-import contextlib
 import dataclasses
 import functools
 import gzip
@@ -9,6 +8,7 @@ import io
 import itertools
 import json
 import logging
+import math
 import re
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
@@ -20,12 +20,15 @@ from . import delimited, tweets
 
 log = logging.getLogger(__name__)
 
-SUFFIXES = (".txt", ".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".parquet")
+_JSON = (".jsonl", ".ndjson", ".json")
+SUFFIXES = (".txt", ".csv", ".tsv", *_JSON, ".parquet")
 TEXT_COLUMNS = ("text", "full_text", "tweet_text", "tweet", "post", "content", "body", "message")
 MAX_TEXT = 100_000  # characters
 MAX_LINE = 32_000_000  # characters; a v2 response has a hundred posts on one line
 _SAMPLE = 200  # the lines or records from which the columns are learned
 _UNDECODED = re.compile("[\udc80-\udcff]")  # what `surrogateescape` leaves of a bad byte
+_UTF_16 = ("\udcff\udcfe", "\udcfe\udcff")  # and of its byte-order marks
+_GZIP_ERRORS = (EOFError, zlib.error, gzip.BadGzipFile)
 
 
 class Row(NamedTuple):
@@ -34,7 +37,8 @@ class Row(NamedTuple):
 
     def text(self, column: str | None) -> str:
         cell = self.cells.get(column) if column else None
-        return "" if cell is None else str(cell)
+        missing = cell is None or (isinstance(cell, float) and math.isnan(cell))
+        return "" if missing else str(cell)
 
 
 class Broken(NamedTuple):
@@ -69,7 +73,9 @@ class Table:
     def _text_column(self, given: str | None) -> str:
         if given:
             return self.require((given,), "text")
-        if plain := self.find(("full_text", "text")):
+        # From JSON, `tweets.unwrap` has already put the fullest text under `text`.
+        usual = ("text",) if suffix_of(self.path) in _JSON else ("full_text", "text")
+        if plain := self.find(usual):
             return plain
         if len(self.columns) == 1 and not self.find(TEXT_COLUMNS):
             log.info("%s: taking %r for the header of its one column", self.path, self.columns[0])
@@ -139,16 +145,6 @@ def _folded(name: str) -> str:
 
 
 def _rows(path: Path, text_names: Sequence[str]) -> Iterator[Row | Broken]:
-    line = 0
-    try:
-        for row in _parse(path, text_names):
-            line = row.line
-            yield row
-    except (EOFError, zlib.error, gzip.BadGzipFile):
-        yield Broken(line + 1, "the gzip stream is damaged or cut short")
-
-
-def _parse(path: Path, text_names: Sequence[str]) -> Iterator[Row | Broken]:
     suffix = suffix_of(path)
     with _open(path) as stream:
         if suffix == ".parquet":
@@ -156,28 +152,32 @@ def _parse(path: Path, text_names: Sequence[str]) -> Iterator[Row | Broken]:
             return
         # Rows with bad bytes are picked out one by one, so that they do not take a file down.
         text = io.TextIOWrapper(stream, "utf-8-sig", errors="surrogateescape", newline="")
-        lines = _lines(path, text)
-        if suffix in (".csv", ".tsv"):
-            yield from _delimited_rows(path, lines, text_names)
+        cut_short: list[Broken] = []
+        lines = _lines(path, text, cut_short)
+        if suffix in _JSON:
+            yield from _json_rows(path, lines)
         elif suffix == ".txt":
             yield from _plain_rows(lines, text_names[0])
         else:
-            yield from _json_rows(path, lines)
+            yield from _delimited_rows(path, lines, text_names)
+        yield from cut_short
 
 
-@contextlib.contextmanager
-def _open(path: Path) -> Iterator[Any]:
-    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
-        yield stream
+def _open(path: Path) -> Any:
+    return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
 
 
-def _lines(path: Path, text: IO[str]) -> Iterator[str]:
-    for number, line in enumerate(iter(lambda: text.readline(MAX_LINE), ""), start=1):
-        if number == 1 and (line.count("\0") > max(1, len(line) // 8) or _UNDECODED.match(line)):
-            raise InputError(f"{path} is not UTF-8 text; save it with the encoding UTF-8")
-        if len(line) == MAX_LINE:
-            raise _refusal(path, Broken(number, f"the line is over {MAX_LINE:,} characters"))
-        yield line
+def _lines(path: Path, text: IO[str], cut_short: list[Broken]) -> Iterator[str]:
+    number = 0
+    try:
+        for number, line in enumerate(iter(lambda: text.readline(MAX_LINE), ""), start=1):
+            if number == 1 and (line.count("\0") > max(1, len(line) // 8) or line[:2] in _UTF_16):
+                raise InputError(f"{path} is not UTF-8 text; save it with the encoding UTF-8")
+            if len(line) == MAX_LINE:
+                raise _refusal(path, Broken(number, f"the line is over {MAX_LINE:,} characters"))
+            yield line
+    except _GZIP_ERRORS:
+        cut_short.append(Broken(number + 1, "the gzip stream is damaged or cut short"))
 
 
 def _decoded(line: int, cells: dict[str, str]) -> Row | Broken:
@@ -255,9 +255,17 @@ def _parquet_rows(path: Path, stream: IO[bytes]) -> Iterator[Row]:
     import pyarrow
     import pyarrow.parquet
 
+    def records(batch: Any) -> list[dict[str, Any]]:
+        # As text, because Python's own times have no nanoseconds and end in the year 9999.
+        columns = [
+            column.cast(pyarrow.string()) if pyarrow.types.is_temporal(column.type) else column
+            for column in batch.columns
+        ]
+        return pyarrow.table(columns, names=batch.column_names).to_pylist()
+
     try:
         batches = pyarrow.parquet.ParquetFile(stream).iter_batches(batch_size=1024)
-        records = (record for batch in batches for record in batch.to_pylist())
-        yield from itertools.starmap(Row, enumerate(records, start=1))
-    except (pyarrow.ArrowException, OSError) as error:
+        every_record = itertools.chain.from_iterable(map(records, batches))
+        yield from itertools.starmap(Row, enumerate(every_record, start=1))
+    except (pyarrow.ArrowException, OSError, ValueError, OverflowError, *_GZIP_ERRORS) as error:
         raise InputError(f"{path} is not whole Parquet ({error}); save it again") from error

@@ -7,11 +7,12 @@ Record = dict[str, Any]
 
 def unwrap(record: Record) -> list[Record]:
     """The posts in a line of JSON: a v2 response holds many, and anything else is one."""
-    if "text" in record or not isinstance(record.get("data"), list | dict):
+    posts = _objects(record.get("data"))
+    if "text" in record or not any("text" in post for post in posts):
         return [_with_full_text(record, {})]
     included = _objects(_child(record, "includes").get("tweets"))
     by_id = {str(tweet.get("id")): tweet for tweet in included}
-    return [_with_full_text(tweet, by_id) for tweet in _objects(record["data"])]
+    return [_with_full_text(tweet, by_id) for tweet in posts]
 
 
 def _with_full_text(tweet: Record, included: dict[str, Record]) -> Record:

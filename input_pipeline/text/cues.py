@@ -53,11 +53,12 @@ _TAGS = "[\U000e0020-\U000e007f]"
 _FLAG = "[\U0001f1e6-\U0001f1ff]{2}"
 _KEYCAP = "[#*0-9]\ufe0f?\u20e3"
 _ELEMENT = f"{_pictographs()}\ufe0f?{_SKIN_TONE}?{_TAGS}*"
-_COULD_START = "(?=[#*0-9©®\u203c-\U0001ffff])"  # spares plain text the long class
+_SYMBOLS = "©®\u203c-\U0001ffff"
+_COULD_START = f"(?=[#*0-9{_SYMBOLS}])"  # spares plain text the long class
 EMOJI_PATTERN = (
     f"{_COULD_START}(?>{_FLAG}|{_KEYCAP}|[©®™]\ufe0f|{_ELEMENT}(?:\ufe0f?\u200d{_ELEMENT})*)"
 )
-_EMOJI = re.compile(EMOJI_PATTERN)
+_EMOJI, _SYMBOL = re.compile(EMOJI_PATTERN), re.compile(f"[{_SYMBOLS}]")
 
 _HASHTAG = regex.compile(
     r"""
@@ -76,8 +77,9 @@ def find_cues(text: str) -> list[Cue]:
     cues = []
     if "#" in text or "＃" in text:
         cues += [Cue(*found.span(), Kind.HASHTAG, found[0]) for found in _HASHTAG.finditer(text)]
-    if not text.isascii():
-        cues += [Cue(*found.span(), Kind.EMOJI, found[0]) for found in _EMOJI.finditer(text)]
+    if symbol := _SYMBOL.search(text):
+        emoji_on = _EMOJI.finditer(text, max(0, symbol.start() - 1))  # a keycap opens with a digit
+        cues += [Cue(*found.span(), Kind.EMOJI, found[0]) for found in emoji_on]
     return sorted(cues)
 
 

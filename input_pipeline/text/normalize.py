@@ -23,7 +23,7 @@ _RETWEET = r"\A(?: ?RT USER ?:)+"
 
 _UNWRITABLE = re.compile("[\0\ud800-\udfff]")
 _ENTITY = re.compile(r"&(?:#[0-9]{1,8}|#[xX][0-9a-fA-F]{1,8}|[A-Za-z][A-Za-z0-9]{1,31});")
-_spaced_emoji = re.compile(f"({EMOJI_PATTERN}){_STRAY_MODIFIERS}").sub
+_split_at_emoji = re.compile(f"({EMOJI_PATTERN}){_STRAY_MODIFIERS}").split
 _glued_links, _links, _mentions, _retweet = (
     regex.compile(pattern).sub for pattern in (_GLUED_LINK, _LINK, _MENTION, _RETWEET)
 )
@@ -33,12 +33,14 @@ def normalize(text: str) -> str:
     """A post as the models read it: `USER`, `URL`, spaced emoji and single spaces."""
     text = _UNWRITABLE.sub("\ufffd", text)
     text = _ENTITY.sub(_decode_entity, text)
-    if not text.isascii():
-        text = _spaced_emoji(r" \1 ", text)
+    # Each condition only spares most posts, or most words, a slower pattern.
+    words = (text if text.isascii() else " ".join(_split_at_emoji(text))).split()
     if "/" in text or "www." in text.lower():
-        text = _links("URL", _glued_links(" ", text))
-    text = _mentions("USER", text)
-    return _retweet("", " ".join(text.split())).lstrip()
+        words = [_links("URL", _glued_links(" ", w)) if "/" in w or "." in w else w for w in words]
+    text = " ".join(words)
+    if "@" in text or "＠" in text:
+        text = _mentions("USER", text)
+    return _retweet("", text).lstrip() if text.startswith("RT") else text
 
 
 def _decode_entity(match: re.Match[str]) -> str:

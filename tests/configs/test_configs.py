@@ -57,6 +57,8 @@ def test_a_key_sets_every_stage_unless_a_stage_has_its_own():
         ("prag2", {}, "did you mean 'prags2'"),
         ("prags2:emoji", {}, "has no variants"),
         ("nowhere/mine.py", {}, "no config file"),
+        ("pm.yaml", {}, "give a .py file"),
+        ("prags2", {"sft.init_from": "other"}, "unknown config key 'sft.init_from'"),
         ("pm", {"batch_size": "2.5"}, "give a whole number"),
         ("pm", {"batch_size": "0"}, "between 1 and"),
         ("pm", {"learning_rate": "nan"}, "between 0 and 1"),

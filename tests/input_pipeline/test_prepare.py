@@ -155,6 +155,14 @@ def test_a_failed_run_leaves_nothing_behind(make, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["posts.txt"]
 
 
+def test_an_empty_folder_is_filled_not_replaced(make, tmp_path):
+    (tmp_path / "corpus").mkdir()
+    inode = (tmp_path / "corpus").stat().st_ino
+    assert make(POSTS) == Manifest.read(tmp_path / "corpus")
+    assert (tmp_path / "corpus").stat().st_ino == inode
+    assert not list((tmp_path / "corpus").glob(".*"))
+
+
 def test_a_corpus_made_again_under_the_same_name_is_not_stale(make, tmp_path, tokenizer):
     for post in POSTS[:2]:
         shutil.rmtree(tmp_path / "corpus", ignore_errors=True)

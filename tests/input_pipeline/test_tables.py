@@ -42,9 +42,21 @@ def texts(path):
         ("a.csv", "sep=|\ntext|label\rhello, you|NA\rnull|007\r"),
         ("a.csv", 'My posts, May\n,,\nid,Tweet Text,label,\n1,"hello, you",NA,\n2,null,007,\n'),
         ("a.csv", 'Tweet\n\ntext,label\n"hello, you",NA\nnull,007\n'),
+        ("a.csv", 'id, text, label\n1, "hello, you", NA\n2, "null", 007\n'),
+        ("a.csv", f'text,label,raw\n"hello,\nyou",NA\n"null\n",007,"{"x," * 99_999}",\n'),
+        (
+            "a.tsv",
+            'id\ttext\tlabel\n1\t"\t\n2\tunlabelled\n3\t"\t\n4\thello, you\tNA\n5\tnull\t007',
+        ),
         ("a.tsv.gz", "label\ttext\nNA\thello, you\n007\tnull\n"),
         ("a.jsonl", '{"text": "hello, you", "label": "NA"}\n\n{"label": "007", "text": "null"}'),
+        (
+            "a.jsonl",
+            '{"post": "hello, you", "label": "NA", "data": []}\n{"post": "x", "label": NaN}\n'
+            '{"post": "null", "label": "007", "data": {"k": 1}}',
+        ),
     ],
+    ids=lambda value: value[:20],
 )
 def test_a_table_reads_the_same_however_it_was_saved(tmp_path, name, content):
     examples = read_examples(saved(tmp_path / name, content), Columns())
@@ -53,8 +65,9 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, name, content):
 
 @pytest.mark.parametrize("name", ["a.parquet", "a.parquet.gz"])
 def test_reads_parquet(tmp_path, name):
+    times = pyarrow.array([1, 1_700_000_000_123_456_789], pyarrow.timestamp("ns", "UTC"))
     sink = pyarrow.BufferOutputStream()
-    pyarrow.parquet.write_table(pyarrow.table({"id": [1, 2], "text": ["one", None]}), sink)
+    pyarrow.parquet.write_table(pyarrow.table({"at": times, "text": ["one", None]}), sink)
     assert texts(saved(tmp_path / name, sink.getvalue().to_pybytes())) == ["one", ""]
 
 
@@ -79,8 +92,8 @@ def test_properly_quoted_posts_may_span_lines(tmp_path, name):
     assert texts(tmp_path / name) == posts
 
 
-def test_one_column_keeps_its_unquoted_separators(tmp_path):
-    posts = ["well, text, then", "a;b", "c,"]
+def test_one_column_keeps_its_unquoted_separators_and_empty_cells(tmp_path):
+    posts = ["well, text, then", "a;b", "", "c,", "like, share, post"]
     assert texts(saved(tmp_path / "a.csv", "\n".join(["Text", *posts]))) == posts
 
 
@@ -123,6 +136,7 @@ def test_reads_real_api_payloads(public_data, name, posts, broken):
         ("a.csv", "", "has no rows"),
         ("a.csv", "text\n", "has no rows"),
         ("a.csv", "kind,words\nreply,hi\npost,yo\npost,so\n", "only 'kind', 'words'"),
+        ("a.csv", ",words,kind\n0,hi,tweet\n1,yo,tweet\n", "only '', 'words', 'kind'"),
         ("a.csv", "post,message\n1,hi\n", "both 'post' and 'message'"),
         ("a.csv", "id,words\n1,hi\n", "no column 'text', only 'id', 'words'.*--text-column"),
         ("a.csv", "text,label\nhi,a\nhi, you,b\n", "line 3: more cells than the header"),
@@ -140,6 +154,16 @@ def test_reads_real_api_payloads(public_data, name, posts, broken):
 def test_a_bad_file_is_refused_with_its_cause(tmp_path, name, content, message):
     with pytest.raises(InputError, match=message):
         texts(saved(tmp_path / name, content))
+
+
+def test_a_bad_first_byte_or_an_early_cut_costs_only_its_own_rows(tmp_path):
+    first_bad = saved(tmp_path / "a.txt", b"\xe9t\xe9\ngood\n")
+    (tmp_path / "b.csv.gz").write_bytes(gzip.compress(b"text\ngood\n")[:-4])
+    for path in (first_bad, tmp_path / "b.csv.gz"):
+        assert sorted(type(row).__name__ for row in Table.open(path).rows_and_faults()) == [
+            "Broken",
+            "Row",
+        ]
 
 
 def test_labels_are_in_natural_order_in_their_commonest_spelling():

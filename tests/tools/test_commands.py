@@ -68,12 +68,16 @@ def test_finetune_refuses_labels_that_cannot_be_learned(refusal, tiny, tmp_path,
     assert not (tmp_path / "run").exists()
 
 
-def test_finetune_refuses_to_pass_off_an_old_model_for_a_changed_table(
+def test_finetune_refuses_to_pass_off_an_old_model_for_changed_inputs(
     refusal, classifier, tiny, tmp_path
 ):
     table = samples.write_csv(tmp_path / "a.csv", [("text", "label"), *samples.labelled_posts(99)])
     flags = ["--init", tiny, "--out", classifier, "--learning-rate=3e-3", "--epochs=5"]
-    assert "its data was not what" in refusal("finetune", table, *flags)
+    assert "started from other data" in refusal("finetune", table, *flags)
+    namesake = tmp_path / tiny.name
+    samples.save_tiny_model(namesake, intermediate_size=40)
+    line = refusal("finetune", classifier.parent / "a.csv", *flags, "--init", namesake)
+    assert "started from other weights" in line
 
 
 @pytest.mark.parametrize(

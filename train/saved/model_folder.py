@@ -1,6 +1,7 @@
 """The one kind of model folder: Hugging Face's layout, with `pragmax.json` to describe it."""
 
 import dataclasses
+import hashlib
 import logging
 from pathlib import Path
 from typing import Any, Self
@@ -69,6 +70,10 @@ class ModelFolder:
         return cls(
             name, path, stored, config, tokenizer, _describe(name, path, stored, config, head)
         )
+
+    def fingerprint(self) -> str:
+        with (self.path / _WEIGHTS).open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:24]
 
     def load(self, dtype: DTypeLike = jnp.float32) -> Model:
         return self.load_with_head(self.description.head, self.description.labels, dtype, seed=0)

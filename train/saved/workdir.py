@@ -7,7 +7,7 @@ from typing import Self
 
 from ...errors import InputError
 from ...input_pipeline.files.manifests import read_manifest
-from ...input_pipeline.files.model_names import RUN_MODEL, short_name
+from ...input_pipeline.files.model_names import RUN_MODEL
 from ...input_pipeline.files.outputs import require_unused, write_json
 from ..progress import Scores
 from ..recipe import Recipe
@@ -15,7 +15,7 @@ from ..recipe import Recipe
 FORMAT_VERSION = 1
 CHECKPOINTS = "checkpoints"
 _RUN, _RESULTS = "run.json", "results.json"
-_FREE_TO_CHANGE = ("data.path", "log_every", "checkpoint_every", "micro_batch_tokens")
+_FREE_TO_CHANGE = ("init_from", "data.path", "log_every", "checkpoint_every", "micro_batch_tokens")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,26 +41,31 @@ class Results:
         )
 
 
-def claim(workdir: Path, recipe: Recipe, data_fingerprint: str) -> None:
-    """Takes an unused folder for this run, or checks that the run in it is the same one."""
-    settings = recipe.settings() | {"init_from": short_name(recipe.init_from)}
+def claim(workdir: Path, recipe: Recipe, fingerprints: dict[str, str]) -> None:
+    """Takes an unused folder for this run, or checks that the run in it is the same one.
+
+    Its inputs may have moved, so they are known by their `fingerprints` and not by their paths.
+    """
+    settings = recipe.settings()
     if not (workdir / _RUN).exists():
         require_unused(workdir)
     elif (workdir / RUN_MODEL).exists() or any((workdir / CHECKPOINTS).glob("[0-9]*")):
-        stored = read_manifest(workdir / _RUN, FORMAT_VERSION, "settings", "data_fingerprint")
+        stored = read_manifest(workdir / _RUN, FORMAT_VERSION, "settings", "fingerprints")
         changes = [
             f"{key} was {old!r}, not {settings[key]!r}"
             for key, old in stored["settings"].items()
             if key not in _FREE_TO_CHANGE and settings.get(key, old) != old
+        ] or [
+            f"it started from other {name}"
+            for name, old in stored["fingerprints"].items()
+            if fingerprints[name] != old
         ]
-        if not changes and stored["data_fingerprint"] != data_fingerprint:
-            changes.append(f"its data was not what {recipe.data_path} now holds")
         if changes:
             raise InputError(
                 f"{workdir} holds another run ({', '.join(changes)}); "
                 "choose a new folder, or go back to those settings to resume"
             )
-    run = {"settings": settings, "data_fingerprint": data_fingerprint}
+    run = {"settings": settings, "fingerprints": fingerprints}
     write_json(workdir / _RUN, {"format_version": FORMAT_VERSION, **run})
 
 
