@@ -10,8 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from ...errors import InputError
-from ..files.manifests import read_manifest
-from ..files.outputs import write_json
+from ..files.manifests import read_manifest, write_manifest
 
 FORMAT_VERSION = 1
 MANIFEST = "corpus.json"
@@ -51,14 +50,10 @@ class Manifest:
     def read(cls, folder: Path) -> Self:
         if not (folder / MANIFEST).exists():
             raise InputError(f"{folder} is not a corpus; make one with `pragmax prepare`")
-        names = [field.name for field in dataclasses.fields(cls)]
-        stored = read_manifest(folder / MANIFEST, FORMAT_VERSION, *names)
-        return cls(**{name: stored[name] for name in names})
+        return read_manifest(folder / MANIFEST, FORMAT_VERSION, cls)
 
     def write(self, folder: Path) -> None:
-        write_json(
-            folder / MANIFEST, {"format_version": FORMAT_VERSION, **dataclasses.asdict(self)}
-        )
+        write_manifest(folder / MANIFEST, FORMAT_VERSION, self)
 
     def why_empty(self, name: str) -> str | None:
         """Why a set has nothing to train on, or None if it has."""

@@ -1,10 +1,14 @@
-"""Reads the JSON files through which corpora, runs and models describe themselves."""
+"""The JSON files through which corpora, runs and models describe themselves."""
 
+import dataclasses
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from ...errors import InputError
+from .outputs import write_json
+
+Record = TypeVar("Record")
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -17,14 +21,17 @@ def read_json(path: Path) -> dict[str, Any]:
     return content
 
 
-def read_manifest(path: Path, version: int, *required: str) -> dict[str, Any]:
-    """One of our own files, unless a later release than this one wrote it."""
-    manifest = read_json(path)
-    found = manifest.get("format_version")
+def write_manifest(path: Path, version: int, record: Any) -> None:
+    write_json(path, {"format_version": version, **dataclasses.asdict(record)})
+
+
+def read_manifest(path: Path, version: int, kind: type[Record]) -> Record:
+    """The dataclass that `write_manifest` wrote, unless a later release did."""
+    stored = read_json(path)
+    found = stored.get("format_version")
     if isinstance(found, int) and found > version:
-        raise InputError(
-            f"{path} has format {found}, and this is format {version}; upgrade pragmax"
-        )
-    if missing := [key for key in ("format_version", *required) if key not in manifest]:
+        raise InputError(f"{path} has format {found}, and this reads {version}; upgrade pragmax")
+    names = list(kind.__annotations__)
+    if missing := [name for name in ("format_version", *names) if name not in stored]:
         raise InputError(f"{path} is damaged (it has no {missing[0]!r}); restore it")
-    return manifest
+    return kind(**{name: stored[name] for name in names})

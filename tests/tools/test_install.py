@@ -14,10 +14,12 @@ import samples
 ROOT = Path(__file__).parents[2]
 FOLDERS = ("configs", "flax_models", "input_pipeline", "tools", "train")
 
-# A None in `sys.modules` makes a package look absent. The hook fails any use of the network.
+# Hides PyTorch, and fails on any use of the network.
 DEMO = """
 import sys
-sys.modules.update(torch=None)
+from importlib.machinery import PathFinder
+find = PathFinder.find_spec
+PathFinder.find_spec = lambda name, *rest: None if name == "torch" else find(name, *rest)
 def offline(event, arguments):
     if event in ("socket.connect", "socket.getaddrinfo"):
         sys.exit(f"{event} {arguments}")

@@ -17,7 +17,7 @@ from ...flax_models import weights
 from ...flax_models.config import EncoderConfig
 from ...flax_models.heads import HeadKind, Model, make_head
 from ...flax_models.layers import Layers
-from ...input_pipeline.files.manifests import read_json, read_manifest
+from ...input_pipeline.files.manifests import read_json, read_manifest, write_manifest
 from ...input_pipeline.files.model_names import find_model, short_name
 from ...input_pipeline.files.outputs import replacing, write_json, write_text
 from ...input_pipeline.text.cues import EMOJI_TABLE
@@ -43,6 +43,7 @@ class Description:
     paired: bool
     base_model: str
     history: tuple[dict[str, Any], ...]  # the stages of training since `base_model`
+    emoji_table: str = EMOJI_TABLE  # a record of what cleaned its texts
 
 
 @dataclasses.dataclass(frozen=True)
@@ -108,8 +109,7 @@ class ModelFolder:
         source = tokenizer.exported_source() if cleans_text else tokenizer.source
         write_text(folder / "tokenizer.json", source)
         write_json(folder / "tokenizer_config.json", self._tokenizer_config(description))
-        described = dataclasses.asdict(description) | {"emoji_table": EMOJI_TABLE}
-        write_json(folder / _DESCRIPTION, {"format_version": FORMAT_VERSION, **described})
+        write_manifest(folder / _DESCRIPTION, FORMAT_VERSION, description)
         # Last, because a folder is taken for a model once it has this file.
         write_json(folder / "config.json", self._model_config(description))
 
@@ -157,15 +157,10 @@ def _describe(
     name: str, path: Path, stored: dict[str, Any], config: EncoderConfig, head: HeadKind | None
 ) -> Description:
     if (path / _DESCRIPTION).exists():
-        names = [field.name for field in dataclasses.fields(Description)]
-        own = read_manifest(path / _DESCRIPTION, FORMAT_VERSION, *names)
-        return Description(
-            head=own["head"] and HeadKind(own["head"]),
-            labels=tuple(own["labels"]),
-            max_length=own["max_length"],
-            paired=own["paired"],
-            base_model=own["base_model"],
-            history=tuple(own["history"]),
+        own = read_manifest(path / _DESCRIPTION, FORMAT_VERSION, Description)
+        kind = HeadKind(own.head) if own.head else None
+        return dataclasses.replace(
+            own, head=kind, labels=tuple(own.labels), history=tuple(own.history)
         )
     labels: tuple[str, ...] = ()
     if head is HeadKind.CLASSIFIER:

@@ -3,12 +3,12 @@
 import dataclasses
 import shutil
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from ...errors import InputError
-from ...input_pipeline.files.manifests import read_manifest
+from ...input_pipeline.files.manifests import read_manifest, write_manifest
 from ...input_pipeline.files.model_names import RUN_MODEL
-from ...input_pipeline.files.outputs import require_unused, write_json
+from ...input_pipeline.files.outputs import require_unused
 from ..progress import Scores
 from ..recipe import Recipe
 
@@ -29,16 +29,17 @@ class Results:
     @classmethod
     def read(cls, workdir: Path) -> Self | None:
         """None until the run has finished."""
-        if not (workdir / _RESULTS).exists():
-            return None
-        names = [field.name for field in dataclasses.fields(cls)]
-        stored = read_manifest(workdir / _RESULTS, FORMAT_VERSION, *names)
-        return cls(**{name: stored[name] for name in names})
+        path = workdir / _RESULTS
+        return read_manifest(path, FORMAT_VERSION, cls) if path.exists() else None
 
     def write(self, workdir: Path) -> None:
-        write_json(
-            workdir / _RESULTS, {"format_version": FORMAT_VERSION, **dataclasses.asdict(self)}
-        )
+        write_manifest(workdir / _RESULTS, FORMAT_VERSION, self)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Run:
+    settings: dict[str, Any]
+    fingerprints: dict[str, str]
 
 
 def claim(workdir: Path, recipe: Recipe, fingerprints: dict[str, str]) -> None:
@@ -50,14 +51,14 @@ def claim(workdir: Path, recipe: Recipe, fingerprints: dict[str, str]) -> None:
     if not (workdir / _RUN).exists():
         require_unused(workdir)
     elif (workdir / RUN_MODEL).exists() or any((workdir / CHECKPOINTS).glob("[0-9]*")):
-        stored = read_manifest(workdir / _RUN, FORMAT_VERSION, "settings", "fingerprints")
+        stored = read_manifest(workdir / _RUN, FORMAT_VERSION, _Run)
         changes = [
             f"{key} was {old!r}, not {settings[key]!r}"
-            for key, old in stored["settings"].items()
+            for key, old in stored.settings.items()
             if key not in _FREE_TO_CHANGE and settings.get(key, old) != old
         ] or [
             f"it started from other {name}"
-            for name, old in stored["fingerprints"].items()
+            for name, old in stored.fingerprints.items()
             if fingerprints[name] != old
         ]
         if changes:
@@ -65,8 +66,7 @@ def claim(workdir: Path, recipe: Recipe, fingerprints: dict[str, str]) -> None:
                 f"{workdir} holds another run ({', '.join(changes)}); "
                 "choose a new folder, or go back to those settings to resume"
             )
-    run = {"settings": settings, "fingerprints": fingerprints}
-    write_json(workdir / _RUN, {"format_version": FORMAT_VERSION, **run})
+    write_manifest(workdir / _RUN, FORMAT_VERSION, _Run(settings, fingerprints))
 
 
 def drop_checkpoints(workdir: Path) -> None:
