@@ -16,14 +16,17 @@ class Progress:
 
     def after_evaluation(self, dev: Scores | None, watched: str | None) -> Self:
         """Keeps this step's model if it is the best on `watched`, or always if nothing is."""
-        if dev and self.kept_dev and watched:
-            gain = dev[watched] - self.kept_dev[watched]
-            if not (gain < 0 if watched == "loss" else gain > 0):
-                waited = self.evaluations_since_kept + 1
-                return dataclasses.replace(self, evaluations_since_kept=waited)
+        best = self.kept_dev
+        if dev and best and watched and not _merit(dev, watched) > _merit(best, watched):
+            return dataclasses.replace(self, evaluations_since_kept=self.evaluations_since_kept + 1)
         return dataclasses.replace(
             self, kept_step=self.step, kept_dev=dev, evaluations_since_kept=0
         )
 
     def out_of_patience(self, patience: int | None) -> bool:
         return patience is not None and self.evaluations_since_kept >= patience
+
+
+def _merit(scores: Scores, watched: str) -> tuple[float, float]:
+    """A small dev set often gives the same F1 twice, and then the lower loss wins."""
+    return 0 if watched == "loss" else scores[watched], -scores["loss"]

@@ -145,6 +145,8 @@ def write_tweeteval(folder):
     for seed, (split, count) in enumerate({"train": 96, "val": 21, "test": 37}.items()):
         texts, labels = zip(*samples.labelled_posts(count, seed), strict=True)
         numbers = [str(["low", "glad", "cross"].index(label)) for label in labels]
+        if split == "val":  # some are wrong, so that growing confidence raises the dev loss
+            numbers[:4] = numbers[1:5]
         (folder / f"{split}_text.txt").write_text("\n".join(texts) + "\n")
         (folder / f"{split}_labels.txt").write_text("\n".join(numbers) + "\n")
 
@@ -153,8 +155,8 @@ def test_early_stopping_keeps_the_best_epoch_and_scores_it_on_test(pragmax, laun
     write_tweeteval(tmp_path / "tweeteval/datasets/emotion")
     run = tmp_path / "run"
     pragmax(*launch("downstream:emotion", run, epochs=60, **{"data.path": tmp_path / "tweeteval"}))
-    dev = {line["step"]: line["dev_macro_f1"] for line in logged(run) if "dev_loss" in line}
-    best = max(dev, key=dev.get)
+    scored = [line for line in logged(run) if "dev_loss" in line]
+    best = max(scored, key=lambda line: (line["dev_macro_f1"], -line["dev_loss"]))["step"]
     assert (results(run)["kept_step"], results(run)["steps"]) == (best, best + 5 * 6)
 
     rows = [("text", "label"), *samples.labelled_posts(37, seed=2)]
@@ -169,6 +171,12 @@ def test_a_loss_improves_by_falling_and_a_tie_is_no_gain():
         progress = Progress(**vars(progress) | {"step": step})
         progress = progress.after_evaluation({"loss": loss}, "loss")
     assert (progress.kept_step, progress.evaluations_since_kept) == (2, 3)
+
+
+def test_the_lower_loss_breaks_a_tie_in_f1():
+    progress = Progress(step=2, kept_step=1, kept_dev={"macro_f1": 0.8, "loss": 1.0})
+    later = [{"macro_f1": f1, "loss": loss} for f1, loss in [(0.8, 0.5), (0.8, 1.5), (0.7, 0.1)]]
+    assert [progress.after_evaluation(dev, "macro_f1").kept_step for dev in later] == [2, 1, 1]
 
 
 def test_scores_are_scikit_learns_also_when_a_label_is_missing():

@@ -7,6 +7,7 @@ example:
 """
 
 import argparse
+import contextlib
 import csv
 import importlib.resources
 import json
@@ -36,74 +37,52 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.out:
         require_unused(arguments.out)
     find_model(arguments.init)  # a failed download should leave nothing behind
+    local = Path(arguments.init)
+    model = shlex.quote(str(local.resolve()) if local.exists() else arguments.init)
     print(_CAVEAT)
-    if arguments.out:
-        _chain(arguments.out, arguments.init)
-    else:
-        with tempfile.TemporaryDirectory(prefix="pragmax-demo-") as folder:
-            _chain(Path(folder), arguments.init)
-    where = (
-        f"Everything is in {arguments.out}."
-        if arguments.out
-        else "Add --out DIR to keep the models."
-    )
-    print(f"\n{_CAVEAT} {where}")
+    with tempfile.TemporaryDirectory(prefix="pragmax-demo-") as scratch:
+        folder = arguments.out or Path(scratch)
+        _write_sample(folder)
+        with contextlib.chdir(folder):
+            _chain(model)
+    kept = f"Everything is in {folder}." if arguments.out else "Add --out DIR to keep the models."
+    print(f"\n{_CAVEAT} {kept}")
 
 
-def _chain(folder: Path, model: str) -> None:
+def _chain(model: str) -> None:
     from ...train.saved.workdir import drop_checkpoints
 
-    _write_sample(folder)
-    corpus, prags2, classifier = folder / "corpus", folder / "prags2", folder / "classifier"
-    small = {
-        "init_from": model,
-        "data.path": corpus,
-        "batch_size": 16,
-        "steps": 12,
-        "sft.learning_rate": 5e-5,
-    }
-
-    _run(
-        "Prepare the corpora",
-        prepare,
-        folder / "posts.txt",
-        "--out",
-        corpus,
-        "--tokenizer",
-        model,
-        "--min-label-count",
-        5,
-    )
-    _run("See pragmatic masking", inspect, folder / "shown.txt", "--tokenizer", model)
+    _run("Prepare", prepare, f"posts.txt --out corpus --tokenizer {model} --min-label-count 5")
+    _run("See pragmatic masking", inspect, f"shown.txt --tokenizer {model}")
     _run(
         "Train PragS2: mask emoji, then predict hashtags",
-        *(train, "--config=prags2", f"--workdir={prags2}"),
-        *(f"--config.{key}={value}" for key, value in small.items()),
+        train,
+        f"--config=prags2 --workdir=prags2 --config.init_from={model} --config.data.path=corpus "
+        "--config.batch_size=16 --config.steps=12",
     )
-    for stage in (prags2 / "pm", prags2):
-        drop_checkpoints(stage)
+    for stage in ("prags2/pm", "prags2"):
+        drop_checkpoints(Path(stage))
     _run(
         "Fine-tune a classifier",
-        *(finetune, folder / "labelled.csv", "--init", prags2, "--out", classifier),
-        *("--epochs", 4, "--learning-rate", 1e-4),
+        finetune,
+        "labelled.csv --init prags2 --out classifier --batch-size 8 --learning-rate 1e-4",
     )
-    _run("Score it on other posts", evaluate, classifier, folder / "test.csv")
-    _run("Predict", predict, classifier, folder / "test.csv", "--out", folder / "predictions.csv")
-    with (folder / "predictions.csv").open(encoding="utf-8", newline="") as file:
+    _run("Score it on other posts", evaluate, "classifier test.csv")
+    _run("Predict", predict, "classifier test.csv --out predictions.csv")
+    with Path("predictions.csv").open(encoding="utf-8", newline="") as file:
         for row in list(csv.DictReader(file))[::3]:
-            print(
-                f"{row['prediction']:8} {float(row['p_' + row['prediction']]):.2f}  {row['text']}"
-            )
-    _run("Hand it to PyTorch", export, classifier, "--out", folder / "exported")
+            label = row["prediction"]
+            print(f"{label:8} {float(row[f'p_{label}']):.2f}  {row['text']}")
+    _run("Hand it to PyTorch", export, "classifier --out exported")
 
 
-def _run(title: str, command: ModuleType, *words: object) -> None:
+def _run(title: str, command: ModuleType, words: str) -> None:
     """Shows a command as the user would type it, and runs it."""
-    argv = [command.__name__.rpartition(".")[2], *map(str, words)]
-    print(f"\n{coloured(title, '1', '== {} ==')}\n$ pragmax {shlex.join(argv)}", flush=True)
+    name = command.__name__.rpartition(".")[2]
+    print(f"\n{coloured(title, '1', '== {} ==')}\n$ pragmax {name} {words}", flush=True)
     parser = argparse.ArgumentParser(allow_abbrev=False)
     command.add_arguments(parser)
-    arguments, arguments.overrides = parser.parse_known_args(argv[1:])
+    arguments, arguments.overrides = parser.parse_known_args(shlex.split(words))
     command.run(arguments)
 
 
