@@ -22,6 +22,8 @@ def get_config(task: str = "emotion") -> ConfigDict:
         config.data.label_column = placeholder(str)
         config.data.pair_column = placeholder(str)
         config.data.split_column = placeholder(str)
+    if task.startswith("pcl"):
+        config.data.split = "official"
     config.data.fraction = 1.0
     config.batch_size = None  # 8, or 64 from 15,000 rows on
     config.learning_rate = 5e-6
@@ -29,4 +31,12 @@ def get_config(task: str = "emotion") -> ConfigDict:
     config.patience = 5
     config.class_weights = False
     config.focal_gamma = 0.0
+    config.negatives = placeholder(float)
+    config.threshold = placeholder(float)
+    config.powerset = False
+    config.chain = placeholder(str)
+    config.task_labels = ""
+    config.network = ""
+    config.word_vectors = ""
+    config.clean = False
     return config

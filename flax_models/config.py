@@ -12,18 +12,38 @@ from ..errors import InputError
 
 
 class Family(NamedTuple):
-    """How one `model_type` differs from the others. The arithmetic is the same in all."""
+    """How one `model_type` differs from the others."""
 
-    class_prefix: str  # of its classes in transformers
-    weight_prefix: str
-    like_roberta: bool  # in its heads' names, and in counting positions from after the pad id
+    style: str  # whose arithmetic and names it has
+    class_prefix: str | None = None  # of its classes in transformers, if it has any
+    weight_prefix: str = ""
 
 
 FAMILIES = {
-    "roberta": Family("Roberta", "roberta", like_roberta=True),
-    "xlm-roberta": Family("XLMRoberta", "roberta", like_roberta=True),
-    "bert": Family("Bert", "bert", like_roberta=False),
-    "ernie": Family("Ernie", "ernie", like_roberta=False),
+    "roberta": Family("roberta", "Roberta", "roberta"),
+    "xlm-roberta": Family("roberta", "XLMRoberta", "roberta"),
+    "bert": Family("bert", "Bert", "bert"),
+    "ernie": Family("bert", "Ernie", "ernie"),
+    "xlnet": Family("xlnet", "XLNet", "transformer"),
+    "lsan": Family("lsan"),
+}
+_IN_XLNET = {
+    "d_model": "hidden_size",
+    "n_layer": "num_hidden_layers",
+    "n_head": "num_attention_heads",
+    "d_inner": "intermediate_size",
+    "ff_activation": "hidden_act",
+    "dropout": "hidden_dropout_prob",
+    "summary_last_dropout": "classifier_dropout",
+}
+_ONLY_VALUES = {
+    "position_embedding_type": "absolute",
+    "is_decoder": False,
+    "attn_type": "bi",
+    "bi_data": False,
+    "summary_type": "last",
+    "summary_use_proj": True,
+    "summary_activation": "tanh",
 }
 
 
@@ -61,17 +81,19 @@ class EncoderConfig:
     initializer_range: float = 0.02
     use_task_id: bool = False  # ERNIE adds an embedding of the task
     task_type_vocab_size: int = 3
+    clamp_len: int = -1  # if positive, the farthest distance that XLNet tells apart
+    closing_segment: bool = False  # the tokenizer gives the last token a segment, as XLNet's does
+    embedding_size: int = 0  # of a word's vector, in a recurrent network
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
+        if stored.get("model_type") == "xlnet":
+            stored = {_IN_XLNET.get(key, key): value for key, value in stored.items()}
+            stored["max_position_embeddings"] = None  # it has no limit, and may say so with -1
         supported = {
             "model_type": (stored.get("model_type"), tuple(FAMILIES)),
             "hidden_act": (stored.get("hidden_act", "gelu"), tuple(_ACTIVATIONS)),
-            "position_embedding_type": (
-                stored.get("position_embedding_type", "absolute"),
-                ("absolute",),
-            ),
-            "is_decoder": (stored.get("is_decoder", False), (False,)),
+            **{key: (stored.get(key, only), (only,)) for key, only in _ONLY_VALUES.items()},
         }
         for key, (value, choices) in supported.items():
             if value not in choices:
@@ -98,7 +120,7 @@ class EncoderConfig:
 
     @property
     def first_position(self) -> int:
-        return self.pad_token_id + 1 if self.family.like_roberta else 0
+        return self.pad_token_id + 1 if self.family.style == "roberta" else 0
 
     @property
     def max_length(self) -> int:

@@ -5,7 +5,7 @@ import dataclasses
 import jax
 import jax.numpy as jnp
 from flax import nnx
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 
 from .dropout import Dropout
 from .layers import Layers
@@ -21,12 +21,38 @@ class Rows:
     positions: Int[Array, "rows length"]
     posts: Int[Array, "rows length"]
 
+    @property
+    def firsts(self) -> Int[Array, "rows length"]:
+        """Where each token's post begins, in the flattened rows. Padding stands alone."""
+        return jnp.arange(self.tokens.size).reshape(self.tokens.shape) - self.positions
+
+    @property
+    def ends(self) -> Bool[Array, "rows length"]:
+        return jnp.roll(self.positions, -1, axis=1) == 0
+
+    @property
+    def lasts(self) -> Int[Array, "rows length"]:
+        places = jnp.where(self.ends, self.firsts + self.positions, self.tokens.size)
+        return jax.lax.cummin(places, axis=1, reverse=True)
+
+    def attention_weights(
+        self, scores: Float[Array, "rows heads length length"]
+    ) -> Float[Array, "rows heads length length"]:
+        """Padding attends to padding, so no query is left without a key."""
+        same_post = self.posts[:, None, :, None] == self.posts[:, None, None, :]
+        within = jnp.where(same_post, scores.astype(jnp.float32), -jnp.inf)
+        return jax.nn.softmax(within).astype(scores.dtype)
+
 
 class Encoder(nnx.Module):
     def __init__(self, make: Layers) -> None:
         self.embeddings = Embeddings(make)
         self.layers = nnx.List(Layer(make) for _ in range(make.config.num_hidden_layers))
         self.recompute = False  # keep only each layer's input, and redo the rest for the gradient
+
+    @property
+    def words(self) -> nnx.Embed:
+        return self.embeddings.words
 
     def __call__(
         self, rows: Rows, read: Int[Array, "slots"], dropout: Dropout
@@ -100,11 +126,8 @@ class Layer(nnx.Module):
             for project in (self.query, self.key, self.value)
         )
         scores = jnp.einsum("rqhd,rkhd->rhqk", query * query.shape[-1] ** -0.5, key)
-        # Padding attends to padding, so no query is left without a key.
-        same_post = rows.posts[:, None, :, None] == rows.posts[:, None, None, :]
-        weights = jax.nn.softmax(jnp.where(same_post, scores.astype(jnp.float32), -jnp.inf))
         rate = self.config.attention_probs_dropout_prob
-        weights = dropout.attention(weights.astype(x.dtype), rate, rows.positions)
+        weights = dropout.attention(rows.attention_weights(scores), rate, rows.positions)
         return jnp.einsum("rhqk,rkhd->rqhd", weights, value).reshape(x.shape)
 
 

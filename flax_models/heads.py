@@ -1,18 +1,14 @@
-"""The heads that turn hidden states into logits, and the model: an encoder with a head."""
+"""The heads that turn hidden states into logits."""
 
 import enum
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 from flax import nnx
-from jax.typing import DTypeLike
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Float
 
-from .config import EncoderConfig
 from .dropout import Dropout
-from .encoder import Encoder, Rows
 from .layers import Layers
 
 
@@ -21,7 +17,12 @@ class HeadKind(enum.StrEnum):
     SURROGATE = "surrogate"
     CLASSIFIER = "classifier"
     MULTI_LABEL = "multi_label"
+    CHAIN = "chain"
+    POWERSET = "powerset"
     JOINT = "joint"  # only in training; what is kept of it is a surrogate's head
+
+
+SEVERAL_LABELS = (HeadKind.MULTI_LABEL, HeadKind.CHAIN, HeadKind.POWERSET)
 
 
 class TokenHead(nnx.Module):
@@ -30,7 +31,8 @@ class TokenHead(nnx.Module):
     def __init__(self, make: Layers) -> None:
         config = make.config
         # RoBERTa's head uses the exact GELU, whatever its layers use.
-        self.config = replace(config, hidden_act="gelu") if config.family.like_roberta else config
+        like_roberta = config.family.style == "roberta"
+        self.config = replace(config, hidden_act="gelu") if like_roberta else config
         self.dense = make.linear(config.hidden_size, config.hidden_size)
         self.norm = make.norm()
         self.bias = nnx.Param(jnp.zeros(config.vocab_size))
@@ -49,7 +51,7 @@ class LabelHead(nnx.Module):
         config = make.config
         given = config.classifier_dropout
         self.rate = config.hidden_dropout_prob if given is None else given
-        self.input_rate = self.rate if config.family.like_roberta else 0.0
+        self.input_rate = 0.0 if config.family.style == "bert" else self.rate
         self.dense = make.linear(config.hidden_size, config.hidden_size)
         self.output = make.linear(config.hidden_size, labels)
 
@@ -79,54 +81,3 @@ class JointHead(nnx.Module):
         masked, firsts = jnp.split(x, 2)
         on_labels = dropout.at(len(masked) + jnp.arange(len(firsts)))
         return JointOutputs(self.tokens(masked, words), self.labels(firsts, on_labels), firsts)
-
-
-Head = TokenHead | LabelHead | JointHead
-
-
-def make_head(make: Layers, kind: HeadKind | None, labels: int) -> Head | None:
-    match kind:
-        case None:
-            return None
-        case HeadKind.MASKED_TOKENS:
-            return TokenHead(make)
-        case HeadKind.JOINT:
-            return JointHead(TokenHead(make), LabelHead(make, labels))
-        case _:
-            return LabelHead(make, labels)
-
-
-class Model(nnx.Module):
-    def __init__(self, make: Layers, kind: HeadKind | None, labels: int = 0) -> None:
-        self.config, self.dtype = make.config, make.dtype
-        self.encoder = Encoder(make)
-        self.head = make_head(make, kind, labels)
-
-    @property
-    def output_matrix(self) -> str:
-        """The end of its name among the parameters."""
-        return "head.output.weight" if isinstance(self.head, LabelHead) else "words.embedding"
-
-    def __call__(self, rows: Rows, read: Int[Array, "slots"], dropout: Dropout) -> Any:
-        """Float32 logits at `read`, `JointOutputs`, or hidden states if there is no head."""
-        in_encoder, in_head = dropout.split(2)
-        # Unless told, GPUs and TPUs round float32 to 11 or 8 bits before they multiply it.
-        with jax.default_matmul_precision("highest" if self.dtype == jnp.float32 else None):
-            x = self.encoder(rows, read, in_encoder)
-            words = self.encoder.embeddings.words.embedding[...]
-            if isinstance(self.head, TokenHead):
-                x = self.head(x, words)
-            elif isinstance(self.head, LabelHead):
-                x = self.head(x, in_head.at(read))
-            elif isinstance(self.head, JointHead):
-                x = self.head(x, words, in_head.at(read))
-        return jax.tree.map(lambda outputs: outputs.astype(jnp.float32), x)
-
-
-def abstract_model(
-    config: EncoderConfig, dtype: DTypeLike, kind: HeadKind | None, labels: int
-) -> Model:
-    """A model whose arrays are only shapes."""
-    return nnx.eval_shape(
-        lambda: Model(Layers(config, jnp.dtype(dtype), nnx.Rngs(0)), kind, labels)
-    )

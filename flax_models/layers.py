@@ -32,10 +32,14 @@ class Layers:
     def linear(self, inputs: int, outputs: int) -> Linear:
         return Linear(self.config.initializer_range * self.rngs.normal((outputs, inputs)))
 
-    def embed(self, entries: int) -> nnx.Embed:
+    def param(self, *shape: int) -> nnx.Param:
+        return nnx.Param(self.config.initializer_range * self.rngs.normal(shape))
+
+    def embed(self, entries: int, width: int | None = None) -> nnx.Embed:
         # No `dtype`: it would cast the whole table to read a few of its rows.
         normal = nnx.initializers.normal(self.config.initializer_range)
-        return nnx.Embed(entries, self.config.hidden_size, embedding_init=normal, rngs=self.rngs)
+        width = width or self.config.hidden_size
+        return nnx.Embed(entries, width, embedding_init=normal, rngs=self.rngs)
 
     def norm(self) -> nnx.LayerNorm:
         return nnx.LayerNorm(

@@ -9,7 +9,8 @@ from flax import nnx
 
 from ..errors import InputError
 from .config import Family
-from .heads import HeadKind, Model, TokenHead
+from .heads import HeadKind, LabelHead, TokenHead
+from .model import Model
 
 _EMBEDDINGS = {
     "words": "word_embeddings",
@@ -28,16 +29,40 @@ _LAYER = {
     "contract": "output.dense",
     "output_norm": "output.LayerNorm",
 }
-# Ours: (in RoBERTa and XLM-R, in BERT and ERNIE)
+_XLNET = {
+    "words.embedding": "word_embedding.weight",
+    "query_start": "mask_emb",
+}
+_XLNET_LAYER = {
+    "query": "rel_attn.q",
+    "key": "rel_attn.k",
+    "value": "rel_attn.v",
+    "distance": "rel_attn.r",
+    "merge": "rel_attn.o",
+    "content_bias": "rel_attn.r_w_bias",
+    "distance_bias": "rel_attn.r_r_bias",
+    "segment_bias": "rel_attn.r_s_bias",
+    "segments": "rel_attn.seg_embed",
+    "attention_norm": "rel_attn.layer_norm",
+    "expand": "ff.layer_1",
+    "contract": "ff.layer_2",
+    "output_norm": "ff.layer_norm",
+}
+# By the style of the encoder
 _TOKEN_HEAD = {
-    "": ("lm_head", "cls.predictions"),
-    "dense": ("lm_head.dense", "cls.predictions.transform.dense"),
-    "norm": ("lm_head.layer_norm", "cls.predictions.transform.LayerNorm"),
+    "roberta": {"": "lm_head", "dense": "lm_head.dense", "norm": "lm_head.layer_norm"},
+    "bert": {
+        "": "cls.predictions",
+        "dense": "cls.predictions.transform.dense",
+        "norm": "cls.predictions.transform.LayerNorm",
+    },
 }
 _LABEL_HEAD = {
-    "dense": ("classifier.dense", "{prefix}.pooler.dense"),
-    "output": ("classifier.out_proj", "classifier"),
+    "roberta": {"dense": "classifier.dense", "output": "classifier.out_proj"},
+    "bert": {"dense": "{prefix}.pooler.dense", "output": "classifier"},
+    "xlnet": {"dense": "sequence_summary.summary", "output": "logits_proj"},
 }
+_HEADLESS = ("embeddings.", "encoder.", "pooler.", "word_embedding.", "mask_emb", "layer.")
 # Other spellings in published files: TensorFlow's, and the far end of a tied weight.
 _ALIASES = {
     "LayerNorm.gamma": "LayerNorm.weight",
@@ -74,11 +99,11 @@ def fill_from_pytorch(
 
 def stored_head(names: Collection[str], family: Family) -> HeadKind | None:
     """The kind of head that a file holds, as far as its names tell."""
-    for kind, module in (
-        (HeadKind.CLASSIFIER, _LABEL_HEAD["output"]),
-        (HeadKind.MASKED_TOKENS, _TOKEN_HEAD["dense"]),
+    for kind, table, part in (
+        (HeadKind.CLASSIFIER, _LABEL_HEAD, "output"),
+        (HeadKind.MASKED_TOKENS, _TOKEN_HEAD, "dense"),
     ):
-        if f"{module[not family.like_roberta]}.weight" in names:
+        if family.style in table and f"{table[family.style][part]}.weight" in names:
             return kind
     return None
 
@@ -88,24 +113,31 @@ def _parameters(model: Model) -> list[tuple[tuple[Any, ...], nnx.Param]]:
 
 
 def _pytorch_name(model: Model, path: tuple[Any, ...]) -> str:
+    """What transformers has no class for keeps our own name."""
     family = model.config.family
-    match path[:-1]:
-        case ("encoder", "embeddings", part):
-            module = f"{{prefix}}.embeddings.{_EMBEDDINGS[part]}"
-        case ("encoder", "layers", number, part):
-            module = f"{{prefix}}.encoder.layer.{number}.{_LAYER[part]}"
+    head = {TokenHead: _TOKEN_HEAD, LabelHead: _LABEL_HEAD}.get(type(model.head), {})
+    leaf = ".bias" if path[-1] == "bias" else ".weight"
+    match family.style, *path:
+        case "roberta" | "bert", "encoder", "embeddings", part, _:
+            name = f"{{prefix}}.embeddings.{_EMBEDDINGS[part]}{leaf}"
+        case "roberta" | "bert", "encoder", "layers", number, part, _:
+            name = f"{{prefix}}.encoder.layer.{number}.{_LAYER[part]}{leaf}"
+        case "xlnet", "encoder", "layers", number, part, *in_module:
+            name = f"{{prefix}}.layer.{number}.{_XLNET_LAYER[part]}{leaf if in_module else ''}"
+        case "xlnet", "encoder", *parts:
+            name = f"{{prefix}}.{_XLNET['.'.join(parts)]}"
+        case style, "head", *parts, _ if style in head:
+            name = head[style][".".join(parts)] + leaf
         case _:
-            table = _TOKEN_HEAD if isinstance(model.head, TokenHead) else _LABEL_HEAD
-            module = table[".".join(path[1:-1])][not family.like_roberta]
-    leaf = "bias" if path[-1] == "bias" else "weight"
-    return f"{module.format(prefix=family.weight_prefix)}.{leaf}"
+            name = ".".join(map(str, path))
+    return name.format(prefix=family.weight_prefix)
 
 
 def _respelled(names: Collection[str], family: Family) -> dict[str, str]:
     """Each stored name, under its usual spellings."""
     respelled = {}
     for stored in names:
-        headless = stored.startswith(("embeddings.", "encoder.", "pooler."))
+        headless = family.weight_prefix and stored.startswith(_HEADLESS)
         name = f"{family.weight_prefix}.{stored}" if headless else stored
         respelled[name] = stored
         for alias, usual in _ALIASES.items():

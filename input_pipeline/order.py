@@ -9,6 +9,22 @@ _ROUNDS = 8
 _POOL = 4096  # posts that are dealt into batches together
 
 
+class Negatives:
+    """The posts with the commonest answer, of which an epoch takes `ratio` for each other post."""
+
+    def __init__(self, answers: Int[np.ndarray, "posts"], ratio: float) -> None:
+        is_negative = answers == np.bincount(answers).argmax()
+        self._negatives, self._positives = np.flatnonzero(is_negative), np.flatnonzero(~is_negative)
+        self.an_epoch = min(len(self._negatives), max(1, round(ratio * len(self._positives))))
+        self.posts = len(self._positives) + self.an_epoch
+
+    def of_epoch(self, epoch: int, seed: int) -> Int[np.ndarray, "posts"]:
+        """Each epoch goes on through one shuffle, so no negative recurs until all were seen."""
+        turns = (epoch * self.an_epoch + np.arange(self.an_epoch)) % len(self._negatives)
+        drawn = self._negatives[permute(turns, len(self._negatives), (seed, 0))]
+        return np.concatenate([self._positives, drawn])
+
+
 class Order:
     """Every post once an epoch, newly shuffled. An epoch's last batch may be short.
 
@@ -22,9 +38,11 @@ class Order:
         batch_size: int,
         seed: int,
         limit: int | None = None,  # train on a seeded sample of this many
+        negatives: Negatives | None = None,
     ) -> None:
         self._lengths, self._seed, self.batch_size = lengths, seed, batch_size
-        self.posts = min(len(lengths), limit or len(lengths))
+        self._negatives, self._available = negatives, negatives.posts if negatives else len(lengths)
+        self.posts = min(self._available, limit or self._available)
         self.steps_per_epoch = -(-self.posts // batch_size)
         self._pool = functools.lru_cache(maxsize=1)(self._deal)
 
@@ -37,7 +55,9 @@ class Order:
         size = max(1, _POOL // self.batch_size) * self.batch_size
         places = np.arange(pool * size, min((pool + 1) * size, self.posts))
         shuffled = permute(places, self.posts, (self._seed, 1 + epoch))
-        posts = permute(shuffled, len(self._lengths), (self._seed, 0))
+        posts = permute(shuffled, self._available, (self._seed, 0))
+        if self._negatives:
+            posts = self._negatives.of_epoch(epoch, self._seed)[posts]
         dealt, left_over = np.split(posts, [len(posts) - len(posts) % self.batch_size])
         bands = np.argsort(self._lengths[dealt], kind="stable").reshape(self.batch_size, -1)
         return [*dealt[np.sort(bands).T], left_over]

@@ -10,10 +10,12 @@ import tokenizers
 import torch
 import transformers
 
+from pragmax.configs.loader import load_stages
 from pragmax.flax_models.dropout import Dropout
 from pragmax.input_pipeline.packing import Packer, one_slot
 from pragmax.input_pipeline.text.normalize import normalize
-from pragmax.train.objectives import rows_of
+from pragmax.train.objectives.objective import rows_of
+from pragmax.train.recipe import Recipe
 
 MOODS = {
     "glad": (["lovely", "sunny", "great"], "😊", "#Blessed"),
@@ -102,6 +104,10 @@ def save_tiny_model(folder, model_type="roberta", auto=transformers.AutoModelFor
     model.save_pretrained(folder)
     tokenizer.save(str(folder / "tokenizer.json"))
     return model.eval()
+
+
+def recipe(**keys):
+    return Recipe.from_settings(load_stages("downstream:table", {"data.path": "a", **keys})[""])
 
 
 def encode(tokenizer, texts, pairs=None, max_length=64):

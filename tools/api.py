@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import logging
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -22,12 +22,15 @@ from ..input_pipeline.files.model_names import find_model
 from ..input_pipeline.files.places import typed_path
 from ..input_pipeline.files.rows import Reading, as_text
 from ..input_pipeline.files.tables import Table
+from ..input_pipeline.labelled.examples import Example
 from ..input_pipeline.labelled.reader import Columns, read_splits
 from ..input_pipeline.text.cues import Kind
 from ..input_pipeline.text.normalize import normalize
 from ..input_pipeline.text.tokenizer import Tokenizer
 from ..train.classifier.options import Options
-from ..train.inference import Predictor, Runner
+from ..train.inference import Runner
+from ..train.predictor import Predictor
+from ..train.saved.ensemble import open_model
 from ..train.saved.model_folder import ModelFolder
 from . import finetuning
 from .terminal import show_messages
@@ -41,7 +44,7 @@ class Model:
     """Get one from `load` or `finetune`. For an empty text, it predicts None and NaN."""
 
     def __init__(self, name: str) -> None:
-        self._folder = ModelFolder.open(name)
+        self._folder = open_model(name)
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -65,11 +68,15 @@ class Model:
         if self._folder.description.paired and pairs is None:
             raise InputError(f"{self._folder.name} reads pairs of texts; give `pairs` too")
         self._predictor.check_pairs(pairs is not None)
-        return _in_chunks(self._predictor.predict, self._predictor.chunk_size, texts, pairs)
+        firsts, seconds = _texts(texts), None if pairs is None else _texts(pairs)
+        if seconds is not None and len(seconds) != len(firsts):
+            counts = f"{len(firsts)} texts and {len(seconds)} pairs"
+            raise InputError(f"there are {counts}; give one each")
+        return self._predictor.predict(firsts, seconds)
 
     def embed(self, texts: Texts) -> Float[np.ndarray, "texts hidden"]:
         """The last hidden state of each text's first token, which is what a head reads."""
-        return _in_chunks(self._encoder.on_texts, self._encoder.chunk_size, texts, None)
+        return self._encoder.on_examples([Example(normalize(it), ()) for it in _texts(texts)])
 
     @functools.cached_property
     def _predictor(self) -> Predictor:
@@ -77,7 +84,7 @@ class Model:
 
     @functools.cached_property
     def _encoder(self) -> Runner:
-        return Runner(self._folder, head=False)
+        return Runner(ModelFolder.at(self._folder.name, self._folder.path), head=False)
 
 
 def load(model: PathLike) -> Model:
@@ -107,6 +114,14 @@ def finetune(
     learning_rate: float | None = None,
     class_weights: bool = False,
     focal_gamma: float = 0.0,
+    negatives: float | None = None,
+    threshold: float | None = None,
+    powerset: bool = False,
+    chain: str | None = None,
+    task_labels: str = "",
+    network: str = "",
+    word_vectors: PathLike = "",
+    clean: bool = False,
     max_length: int = Options.max_length,
     adapt: PathLike | None = None,
     adapt_minutes: int = Options.adapt_minutes,
@@ -124,9 +139,10 @@ def finetune(
     others = {it: _table(given[it], reading) for it in ("dev", "test") if given[it] is not None}
     rows = data if labels is None else {"text": _texts(data), "label": labels}
     labelled = read_splits(_table(rows, reading), others, columns)
-    shared = {it.name: given[it.name] for it in dataclasses.fields(Options) if it.name in given}
-    options = Options(**shared | {"init": str(init), "adapt": [str(adapt)] if adapt else []})
-    finetuning.finetune(labelled, options, typed_path(str(out)))
+    shared: dict[str, Any] = {it.name: given[it.name] for it in dataclasses.fields(Options)}
+    shared |= {"init": str(init), "word_vectors": str(word_vectors)}
+    shared["adapt"] = [str(adapt)] if adapt else []
+    finetuning.finetune(labelled, Options(**shared), typed_path(str(out)))
     return load(out)
 
 
@@ -178,14 +194,6 @@ def mask(tokens: Tokens, key: PRNGKeyArray, cues: str = "both") -> Masked:
 @functools.lru_cache(maxsize=1)
 def _tokenizer(model: str) -> Tokenizer:
     return Tokenizer.load(find_model(model, weights=False))
-
-
-def _in_chunks(run: Callable[..., np.ndarray], size: int, texts: Texts, pairs: Texts) -> np.ndarray:
-    firsts, seconds = _texts(texts), None if pairs is None else _texts(pairs)
-    if seconds is not None and len(seconds) != len(firsts):
-        raise InputError(f"there are {len(firsts)} texts and {len(seconds)} pairs; give one each")
-    spans = [slice(start, start + size) for start in range(0, len(firsts) or 1, size)]
-    return np.concatenate([run(firsts[span], seconds and seconds[span]) for span in spans])
 
 
 def _texts(texts: Texts) -> list[str]:

@@ -19,7 +19,7 @@ _COMMANDS = {
     name: importlib.import_module(f".commands.{name}", __package__)
     for name in (
         *("demo", "prepare", "inspect", "train", "finetune", "evaluate", "predict", "export"),
-        *("tasks", "reproduce", "analyze", "plan", "launch", "speed"),
+        *("augment", "ensemble", "tasks", "reproduce", "analyze", "plan", "launch", "speed"),
     )
 }
 

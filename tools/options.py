@@ -89,6 +89,40 @@ def add_out_folder(parser: argparse.ArgumentParser, *, local: bool = False) -> N
     parser.add_argument("--out", required=True, type=kind, metavar="DIR", help="a new folder")
 
 
+def add_out_table(parser: argparse.ArgumentParser, default: Path | None = None) -> None:
+    about = "a .csv, .tsv, .xlsx, .jsonl or .parquet file"
+    about += " (default: CSV on standard output)" if default else ""
+    parser.add_argument(
+        "--out", type=place, default=default, required=not default, metavar="FILE", help=about
+    )
+    parser.add_argument("--overwrite", action="store_true", help="replace --out if it exists")
+    about = "do not put ' before CSV cells that a spreadsheet would run as formulas"
+    parser.add_argument("--raw", action="store_true", help=about)
+
+
+def check_out_table(arguments: argparse.Namespace) -> None:
+    from ..input_pipeline.files.places import resolved
+    from ..input_pipeline.files.table_writer import check_writable
+
+    check_writable(out := arguments.out)
+    if resolved(out) == resolved(arguments.file):
+        raise InputError(f"{out} is the input; choose another --out")
+    if out.exists() and not arguments.overwrite:
+        raise InputError(f"{out} already exists; choose another --out, or add --overwrite")
+
+
+def add_translators(parser: argparse.ArgumentParser) -> None:
+    about = "for back-translation, two translation models (default: opus-mt, through German)"
+    parser.add_argument("--translators", nargs=2, metavar=("THERE", "BACK"), help=about)
+    about = "words to put before each one's input, as T5 needs"
+    parser.add_argument("--prompts", nargs=2, metavar=("THERE", "BACK"), help=about)
+
+
+def add_word_vectors(parser: argparse.ArgumentParser) -> None:
+    about = "a GloVe file, for a recurrent network (default: the encoder's embeddings)"
+    parser.add_argument("--word-vectors", default="", metavar="FILE", help=about)
+
+
 def add_columns(parser: argparse.ArgumentParser, *roles: str) -> None:
     for role in roles:
         parser.add_argument(f"--{role}-column", metavar="C", help=_COLUMN_HELP[role])
@@ -111,6 +145,11 @@ def reading(arguments: argparse.Namespace) -> "Reading":
 def add_labels(parser: argparse.ArgumentParser) -> None:
     about = "the column of labels (default: label, class, or the like), or several of 0 and 1"
     parser.add_argument("--label-column", action="append", default=[], metavar="C[,C…]", help=about)
+
+
+def add_threshold(parser: argparse.ArgumentParser) -> None:
+    about = "give a label, or the rarer of two, from this probability up (default: tuned)"
+    parser.add_argument("--threshold", type=up_to(0.999), metavar="P", help=about)
 
 
 def add_seed(parser: argparse.ArgumentParser) -> None:
@@ -147,6 +186,15 @@ def add_number(
     parser.add_argument(
         flag, type=_between(lowest, highest), default=default, metavar="N", help=about
     )
+
+
+def up_to(highest: float) -> Callable[[str], float]:
+    def number(text: str) -> float:
+        if not 0 < (value := float(text.removesuffix("%"))) <= highest:
+            raise argparse.ArgumentTypeError(f"give a number above 0, and up to {highest}")
+        return value
+
+    return number
 
 
 def _between(lowest: int, highest: int) -> Callable[[str], int]:

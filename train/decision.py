@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 import scipy.special
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from .metrics import Answer
 
@@ -23,10 +23,15 @@ class Decision:
             scipy.special.expit(scaled) if self.multi_label else scipy.special.softmax(scaled, -1)
         )
 
-    def answers(self, probabilities: Float[np.ndarray, "posts labels"]) -> list[Answer]:
+    def chosen(
+        self, probabilities: Float[np.ndarray, "posts labels"]
+    ) -> Bool[np.ndarray, "posts labels"]:
         if self.multi_label:
-            chosen = probabilities >= np.array(self.thresholds or 0.5)
-            return [tuple(np.flatnonzero(row).tolist()) for row in chosen]
+            return probabilities >= np.array(self.thresholds or 0.5)
+        best = probabilities.argmax(axis=-1)
         if self.thresholds:
-            return [(int(second),) for second in probabilities[:, 1] >= self.thresholds[0]]
-        return [(best,) for best in probabilities.argmax(axis=-1).tolist()]
+            best = probabilities[:, 1] >= self.thresholds[0]
+        return best[:, None] == np.arange(probabilities.shape[1])
+
+    def answers(self, probabilities: Float[np.ndarray, "posts labels"]) -> list[Answer]:
+        return [tuple(np.flatnonzero(row).tolist()) for row in self.chosen(probabilities)]

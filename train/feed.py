@@ -11,7 +11,7 @@ from ..input_pipeline.order import Order, sample
 from ..input_pipeline.packing import Packer, row_length
 from ..input_pipeline.posts import Dataset, Posts
 from .hardware.devices import Devices
-from .objectives import Objective
+from .objectives.objective import Objective
 
 _SCORED_AT_ONCE = 4096  # posts
 _SURVEYED_STEPS, _SURVEYED_POSTS = 100, 200_000  # from which the ladder of shapes is chosen

@@ -1,6 +1,6 @@
-"""Runs a trained model over any number of raw texts."""
+"""Runs a trained model over any number of posts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import jax
@@ -9,14 +9,13 @@ from flax import nnx
 from jaxtyping import Array, Float
 from tqdm import tqdm
 
-from ..errors import InputError
 from ..flax_models.dropout import Dropout
 from ..input_pipeline.batch import PADDING, Batch
+from ..input_pipeline.labelled.examples import Example
 from ..input_pipeline.packing import Packer
 from ..input_pipeline.posts import Posts
-from ..input_pipeline.text.normalize import normalize
 from .hardware.devices import Devices, keep_compilations
-from .objectives import rows_of
+from .objectives.objective import rows_of
 from .saved.model_folder import ModelFolder
 
 _MOST_POSTS, _MOST_OUTPUTS = 4096, 2**23  # at once
@@ -38,28 +37,30 @@ class Runner:
 
         def outputs(params: Any, share: Batch) -> Float[Array, "slots outputs"]:
             rows = rows_of(share, share.tokens)
-            return nnx.merge(graph, params)(rows, share.post_starts, Dropout())
+            outputs = nnx.merge(graph, params)(rows, share.post_starts, Dropout())
+            return getattr(outputs, "logits", outputs)
 
         self._outputs = jax.jit(jax.vmap(outputs, in_axes=(None, 0)))
 
-    def on_texts(
-        self, texts: Sequence[str], pairs: Sequence[str] | None = None
-    ) -> Float[np.ndarray, "posts outputs"]:
-        """For up to `chunk_size` raw texts."""
-        posts, truncated = self.folder.tokenizer.encode(
-            [normalize(text) for text in texts],
-            self.folder.description.max_length,
-            None if pairs is None else [normalize(pair) for pair in pairs],
-            mark_cues=False,
-        )
-        self.truncated += int(truncated.sum())
-        return self._on_posts(posts)
+    def on_examples(self, examples: Sequence[Example]) -> Float[np.ndarray, "posts outputs"]:
+        starts = range(0, len(examples), self.chunk_size)
+        chunks = (self._encoded(examples[n : n + self.chunk_size]) for n in starts)
+        return self._on_chunks(chunks, len(examples))
 
     def all(self, posts: Posts) -> Float[np.ndarray, "posts outputs"]:
-        chunks = tqdm(list(posts.chunks(self.chunk_size)), "reading", disable=None, leave=False)
-        return np.concatenate(
-            [np.empty((0, self._width), np.float32), *map(self._on_posts, chunks)]
-        )
+        return self._on_chunks(posts.chunks(self.chunk_size), len(posts))
+
+    def _encoded(self, examples: Sequence[Example]) -> Posts:
+        texts, length = [it.text for it in examples], self.folder.description.max_length
+        pairs = [it.pair for it in examples if it.pair is not None] or None
+        posts, truncated = self.folder.tokenizer.encode(texts, length, pairs, mark_cues=False)
+        self.truncated += int(truncated.sum())
+        return posts
+
+    def _on_chunks(self, chunks: Iterable[Posts], posts: int) -> Float[np.ndarray, "posts outputs"]:
+        count = -(-posts // self.chunk_size)
+        shown = tqdm(chunks, "reading", count, disable=None if count > 1 else True, leave=False)
+        return np.concatenate([np.empty((0, self._width), np.float32), *map(self._on_posts, shown)])
 
     def _on_posts(self, posts: Posts) -> Float[np.ndarray, "posts outputs"]:
         result = np.empty((len(posts), self._width), np.float32)
@@ -76,40 +77,3 @@ class Runner:
             real = batch.post_places != PADDING
             result[batch.post_places[real]] = np.asarray(output)[real]
         return result
-
-
-class Predictor(Runner):
-    """A model that gives posts labels: a classifier, or a surrogate model."""
-
-    def __init__(self, folder: ModelFolder, precision: str = "float32") -> None:
-        if not folder.description.labels:
-            raise InputError(
-                f"{folder.name} is not a classifier; make one from it with "
-                f"`pragmax finetune FILE --init {folder.name} --out DIR`"
-            )
-        super().__init__(folder, precision)
-        self.labels, self.decision = folder.description.labels, folder.description.decision
-
-    def check_pairs(self, given: bool) -> None:
-        if self.folder.description.paired and not given:
-            raise InputError(f"{self.folder.name} reads pairs of texts; add --pair-column")
-        if given and self.folder.description.history and not self.folder.description.paired:
-            raise InputError(f"{self.folder.name} learned from single texts; give it no pairs")
-
-    def predict(
-        self, texts: Sequence[str], pairs: Sequence[str] | None = None
-    ) -> Float[np.ndarray, "posts labels"]:
-        """The probabilities for up to `chunk_size` raw texts. They are NaN for an empty one."""
-        filled = [number for number, text in enumerate(texts) if text.strip()]
-        seconds = None if pairs is None else [pairs[number] for number in filled]
-        result = np.full((len(texts), len(self.labels)), np.nan, np.float32)
-        logits = self.on_texts([texts[number] for number in filled], seconds)
-        result[filled] = self.decision.probabilities(logits)
-        return result
-
-    def named(self, probabilities: Float[np.ndarray, "posts labels"]) -> list[list[str] | None]:
-        answers, empty = self.decision.answers(probabilities), np.isnan(probabilities[:, 0])
-        return [
-            None if is_empty else [self.labels[label] for label in answer]
-            for answer, is_empty in zip(answers, empty, strict=True)
-        ]

@@ -11,9 +11,9 @@ import jax
 import numpy as np
 
 from ..errors import InputError, Stopped
-from ..flax_models.heads import Model
+from ..flax_models.model import Model
 from ..input_pipeline.files.places import Place
-from ..input_pipeline.order import Order, sample
+from ..input_pipeline.order import Negatives, Order, sample
 from ..input_pipeline.posts import Dataset, Posts
 from .feed import Feed
 from .hardware import hosts
@@ -21,7 +21,7 @@ from .hardware.devices import Devices
 from .hardware.sharding import Sharding
 from .hardware.signals import held_signals
 from .logbook import Logbook
-from .objectives import Objective
+from .objectives.objective import Objective
 from .optimizer import adamw, schedule
 from .progress import Progress, Scores
 from .recipe import Recipe
@@ -33,6 +33,12 @@ log = logging.getLogger(__name__)
 _LARGE_TASK = 15_000  # rows, from which the paper's downstream batch is 64 rather than 8
 
 
+def order_of(recipe: Recipe, train: Posts) -> Order:
+    batch_size = recipe.batch_size or (8 if len(train) < _LARGE_TASK else 64)
+    negatives = Negatives(train.labels, recipe.negatives) if recipe.negatives else None
+    return Order(train.lengths, batch_size, recipe.seed, recipe.data_limit, negatives)
+
+
 class Loop:
     def __init__(
         self, recipe: Recipe, dataset: Dataset, model: Model, objective: Objective, devices: Devices
@@ -40,8 +46,7 @@ class Loop:
         """Only the shapes of the model's arrays are read."""
         self._recipe, self._dataset, self._objective = recipe, dataset, objective
         self._devices = devices
-        batch_size = recipe.batch_size or (8 if len(dataset.train) < _LARGE_TASK else 64)
-        self.order = Order(dataset.train.lengths, batch_size, recipe.seed, recipe.data_limit)
+        self.order = order_of(recipe, dataset.train)
         self.steps = recipe.steps or recipe.epochs * self.order.steps_per_epoch
         tokens = recipe.micro_batch_tokens or devices.micro_batch_tokens
         self.feed = Feed(dataset, self.order, self.steps, objective, devices, tokens)
@@ -124,7 +129,10 @@ class Loop:
                 with logbook.off_the_clock():
                     model = self.stepper.model(self._state)
                     dev = self.score_dev(model)
-                    progress = progress.after_evaluation(dev, watched)
+                    if dev and recipe.patience and (tasks := self._objective.tasks):
+                        progress = progress.after_evaluating_tasks(dev, tasks, recipe.patience)
+                    else:
+                        progress = progress.after_evaluation(dev, watched)
                     if progress.kept_step == step:
                         hosts.on_first(functools.partial(keep, model, progress))
                         saving |= watched is not None  # so that a resumed run knows its best
@@ -140,7 +148,7 @@ class Loop:
             if signal:
                 raise Stopped(signal, f"stopped, and saved step {step}; run again to resume")
             if stopped:
-                log.info("stopping: no better dev %s since step %d", watched, progress.kept_step)
+                log.info("stopping: no better dev score since step %d", progress.kept_step)
                 break
         return progress
 

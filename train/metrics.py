@@ -52,6 +52,12 @@ def classification_scores(
     }
 
 
+def resamples(rows: int) -> Float[np.ndarray, "resamples rows"]:
+    """How often each row is drawn, the same every time. The first has the rows as they are."""
+    drawn = np.random.default_rng(0).multinomial(rows, np.full(rows, 1 / rows), DRAWS)
+    return np.vstack([np.ones(rows), drawn])
+
+
 def f1_scores(hits: Any, actual: Any, claimed: Any) -> Float[np.ndarray, "labels"]:
     """From counts. NaN for a label that is neither true nor predicted."""
     with np.errstate(invalid="ignore"):

@@ -1,7 +1,8 @@
 """How far a run has come, and whether it is still improving. Checkpoints store this."""
 
 import dataclasses
-from typing import Self
+from collections.abc import Iterable, Mapping
+from typing import Any, Self
 
 Scores = dict[str, float]
 
@@ -12,6 +13,13 @@ class Progress:
     kept_step: int = 0
     kept_dev: Scores | None = None
     evaluations_since_kept: int = 0
+    tasks: Mapping[str, "Progress"] = dataclasses.field(default_factory=dict)
+
+    @classmethod
+    def of(cls, stored: Mapping[str, Any]) -> Self:
+        names = [field.name for field in dataclasses.fields(cls) if field.name != "tasks"]
+        tasks = {task: cls.of(own) for task, own in stored.get("tasks", {}).items()}
+        return cls(**{name: stored[name] for name in names}, tasks=tasks)
 
     def after_evaluation(self, dev: Scores | None, watched: str | None) -> Self:
         """Keeps this step's model if it is the best on `watched`, or always if nothing is."""
@@ -21,6 +29,17 @@ class Progress:
         return dataclasses.replace(
             self, kept_step=self.step, kept_dev=dev, evaluations_since_kept=0
         )
+
+    def after_evaluating_tasks(self, dev: Scores, watched: Iterable[str], patience: int) -> Self:
+        """Each task keeps its own best step, and stops for good once its patience runs out."""
+        tasks = {name: self.tasks.get(name, Progress()) for name in watched}
+        for name, own in tasks.items():
+            if not own.out_of_patience(patience):
+                tasks[name] = dataclasses.replace(own, step=self.step).after_evaluation(dev, name)
+        latest = max(tasks.values(), key=lambda own: own.kept_step)
+        best = {name: (own.kept_dev or dev)[name] for name, own in tasks.items()}
+        waited = min(own.evaluations_since_kept for own in tasks.values())
+        return type(self)(self.step, latest.kept_step, best, waited, tasks)
 
     def out_of_patience(self, patience: int | None) -> bool:
         return patience is not None and self.evaluations_since_kept >= patience

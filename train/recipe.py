@@ -7,9 +7,11 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 from ..errors import InputError, unknown_name
-from ..flax_models.heads import HeadKind
+from ..flax_models.heads import SEVERAL_LABELS, HeadKind
+from ..flax_models.networks import NETWORKS
 from ..input_pipeline.masking import CUE_KINDS
 from ..input_pipeline.tasks.catalogue import TASKS
+from ..input_pipeline.tasks.pcl import PCL_TASKS, SPLITS
 from .hardware.devices import PRECISIONS
 
 OWN_TABLE = "table"
@@ -28,6 +30,7 @@ class Recipe:
     data_limit: int | None
     data_corpus: str = ""
     data_task: str = ""
+    data_split: str = "official"
     data_fraction: float = 1.0
     data_max_length: int | None = None
     data_text_column: str | None = None
@@ -46,6 +49,14 @@ class Recipe:
     clip_norm: float
     class_weights: bool = False
     focal_gamma: float = 0.0
+    negatives: float | None = None
+    threshold: float | None = None
+    powerset: bool = False
+    chain: str | None = None
+    task_labels: str = ""
+    network: str = ""
+    word_vectors: str = ""
+    clean: bool = False
     masking_weight: float = 0.0
     surrogate_weight: float = 0.0
     contrast_weight: float = 0.0
@@ -81,9 +92,16 @@ class Recipe:
 
 
 _CHOICES = {
-    "objective": tuple(str(kind) for kind in HeadKind if kind is not HeadKind.MULTI_LABEL),
+    "objective": tuple(str(kind) for kind in HeadKind if kind not in SEVERAL_LABELS),
+    "network": ("", *NETWORKS),
     "cues": tuple(CUE_KINDS),
-    "data.task": ("", OWN_TABLE, *(name for name, task in TASKS.items() if not task.trained_on)),
+    "data.split": SPLITS,
+    "data.task": (
+        "",
+        OWN_TABLE,
+        *PCL_TASKS,
+        *(name for name, task in TASKS.items() if not task.trained_on),
+    ),
     "precision": PRECISIONS,
 }
 _RANGES = {
@@ -97,6 +115,8 @@ _RANGES = {
     "learning_rate": (0, 1),
     "warmup": (0, 1),
     "focal_gamma": (0, 10),
+    "negatives": (0.01, 1000),
+    "threshold": (0.001, 0.999),
     "weight_decay": (0, 1),
     "adam_epsilon": (1e-16, 1),
     "clip_norm": (1e-6, math.inf),

@@ -7,12 +7,15 @@ import logging
 from collections.abc import Mapping
 from typing import Any
 
+from jax.typing import DTypeLike
+
 from ..errors import InputError
 from ..flax_models.config import EncoderConfig
-from ..flax_models.heads import HeadKind, JointHead, Model, abstract_model
+from ..flax_models.heads import HeadKind
+from ..flax_models.model import abstract_model
 from ..input_pipeline.corpus.cache import open_corpus
 from ..input_pipeline.files.locks import locked
-from ..input_pipeline.files.model_names import RUN_MODEL
+from ..input_pipeline.files.model_names import MEMBERS, RUN_MODEL
 from ..input_pipeline.files.places import Place, typed_path
 from ..input_pipeline.files.rows import Reading
 from ..input_pipeline.files.tables import Table
@@ -20,18 +23,21 @@ from ..input_pipeline.labelled.encoding import Encoded, encode
 from ..input_pipeline.labelled.examples import DEV, TEST, TRAIN, Labelled
 from ..input_pipeline.labelled.reader import Columns, read_labelled
 from ..input_pipeline.labelled.splits import draw, hold_out
-from ..input_pipeline.masking import CUE_KINDS
-from ..input_pipeline.posts import Dataset
+from ..input_pipeline.posts import Dataset, Posts
 from ..input_pipeline.tasks.catalogue import TASKS
+from ..input_pipeline.tasks.pcl import PCL_TASKS, read_pcl
 from ..input_pipeline.text.tokenizer import Tokenizer
 from .hardware import hosts
 from .hardware.devices import Devices, keep_compilations
-from .joint import Joint
 from .loop import Loop
-from .objectives import ClosingCues, MaskedTokens, Objective, Surrogate, classification_of
-from .progress import Progress
+from .objectives.choice import make_objective
+from .objectives.joint import Joint
+from .objectives.pretraining import MaskedTokens
+from .progress import Progress, Scores
 from .recipe import OWN_TABLE, Recipe
-from .saved.model_folder import Description, ModelFolder
+from .saved.keeper import Keeper, labels_of
+from .saved.model_folder import ModelFolder
+from .saved.origin import open_origin
 from .saved.workdir import Results, claim, holds_work, require_shared
 
 log = logging.getLogger(__name__)
@@ -47,7 +53,7 @@ def run_stages(stages: Mapping[str, Mapping[str, Any]], workdir: Place) -> dict[
     folders = {name: workdir / name for name in earlier} | {last: workdir}
     with hosts.together():
         # Every stage is checked now, so that a fault in the second does not wait days to be found.
-        origin = ModelFolder.open(first.init_from)
+        origin = open_origin(first)
         datasets = {
             name: open_dataset(recipe, origin.config, origin.tokenizer)
             for name, recipe in recipes.items()
@@ -110,48 +116,14 @@ def encode_task(
 
 
 def _read_labelled(recipe: Recipe, path: Place) -> Labelled:
+    if recipe.data_task in PCL_TASKS:
+        return read_pcl(path, recipe.data_task, recipe.data_split)
     if recipe.data_task not in ("", OWN_TABLE):
         return TASKS[recipe.data_task].read(path)
     label = [recipe.data_label_column] if recipe.data_label_column else []
     columns = Columns(label, recipe.data_pair_column, recipe.data_split_column)
     table = Table.open(path, Reading(recipe.data_text_column))
     return hold_out(read_labelled(table, columns), [DEV], recipe.seed)
-
-
-def make_objective(recipe: Recipe, dataset: Dataset, tokenizer: Tokenizer) -> Objective:
-    def masking() -> MaskedTokens:
-        return MaskedTokens(CUE_KINDS[recipe.cues], tokenizer.mask_id, tokenizer.vocab_size)
-
-    several = dataset.train.labels.ndim > 1
-    match HeadKind(recipe.objective):
-        case HeadKind.MASKED_TOKENS:
-            return masking()
-        case HeadKind.SURROGATE:
-            return ClosingCues() if several else Surrogate()
-        case HeadKind.JOINT if several:
-            raise InputError(
-                f"the joint loss takes one label a post; use cue_pred, not {dataset.name}"
-            )
-        case HeadKind.JOINT:
-            weights = recipe.masking_weight, recipe.surrogate_weight, recipe.contrast_weight
-            return Joint(masking(), *weights, recipe.contrast_temperature, recipe.contrast_group)
-        case _:
-            return classification_of(dataset, recipe.class_weights, recipe.focal_gamma)
-
-
-def describe(
-    origin: ModelFolder, head: HeadKind, dataset: Dataset, stage: Mapping[str, Any]
-) -> Description:
-    """Of a model that has been through one more stage than `origin`."""
-    data = {"data": dataset.name, "data_fingerprint": dataset.fingerprint}
-    return Description(
-        head=head,
-        labels=() if head is HeadKind.MASKED_TOKENS else dataset.labels,
-        max_length=dataset.max_length,
-        paired=dataset.paired,
-        base_model=origin.description.base_model,
-        history=(*origin.description.history, {**stage, **data}),
-    )
 
 
 def run_stage(
@@ -161,9 +133,12 @@ def run_stage(
     devices = Devices.of()
     dtype = devices.dtype(recipe.precision)
     objective = make_objective(recipe, dataset, origin.tokenizer)
-    labels = () if objective.head is HeadKind.MASKED_TOKENS else dataset.labels
-    untrained = functools.partial(origin.load_with_head, objective.head, labels, dtype, recipe.seed)
-    shapes = abstract_model(origin.config, dtype, objective.head, len(labels))
+    head, structure = objective.head, objective.structure
+    labels = labels_of(head, dataset)
+    untrained = functools.partial(
+        origin.load_with_head, head, labels, dtype, recipe.seed, structure
+    )
+    shapes = abstract_model(origin.config, dtype, head, len(labels), structure)
     loop = Loop(recipe, dataset, shapes, objective, devices)
     log.info(
         "%s on %s: %s posts, %s steps of %s, in %s on %d × %s",
@@ -175,30 +150,39 @@ def run_stage(
     if not (len(dataset.dev) or brief):
         log.warning("too few posts to hold any out, so there will be no dev scores")
 
-    def keep(model: Model, progress: Progress) -> None:
-        stage = {
-            "objective": recipe.objective,
-            "cues": recipe.cues if isinstance(objective, MaskedTokens | Joint) else None,
-            "posts": loop.order.posts,
-            "steps": progress.kept_step,
-            "batch_size": loop.order.batch_size,
-            "learning_rate": recipe.learning_rate,
-            "seed": recipe.seed,
-            "dev": progress.kept_dev,
-        }
-        head = objective.head
-        if isinstance(model.head, JointHead):
-            head, model.head = HeadKind.SURROGATE, model.head.labels
-        description = describe(origin, head, dataset, stage)
-        origin.save_successor(workdir / RUN_MODEL, model, description)
-
+    stage = {
+        "objective": recipe.objective,
+        "cues": recipe.cues if isinstance(objective, MaskedTokens | Joint) else None,
+        "posts": loop.order.posts,
+        "batch_size": loop.order.batch_size,
+        "learning_rate": recipe.learning_rate,
+        "seed": recipe.seed,
+    }
+    keeper = Keeper(workdir / RUN_MODEL, origin, objective, dataset, stage)
     with devices.explaining_full_memory():
-        progress = loop.run(workdir, untrained, keep)
+        progress = loop.run(workdir, untrained, keeper.keep)
+    hosts.on_first(lambda: keeper.finish(progress))
     test = None
     if recipe.objective == HeadKind.CLASSIFIER and len(dataset.test):
-        test = loop.score(ModelFolder.open(str(workdir)).load(dtype), dataset.test)
+        test = _score_kept(loop, workdir, progress, dataset.test, dtype)
     # Only now, so that it does not delay the first step.
     dev_before = None if brief else loop.score_dev(untrained())
     results = Results(progress.step, progress.kept_step, dev_before, progress.kept_dev, test)
     hosts.on_first(lambda: results.write(workdir))
     return results
+
+
+def _score_kept(
+    loop: Loop, workdir: Place, progress: Progress, posts: Posts, dtype: DTypeLike
+) -> Scores:
+    """With several tasks, each is scored by the model that was kept for it."""
+
+    @functools.cache
+    def scored(folder: Place) -> Scores:
+        return loop.score(ModelFolder.open(str(folder)).load(dtype), posts)
+
+    members = workdir / RUN_MODEL / MEMBERS
+    by_task = {
+        name: scored(members / str(it.kept_step))[name] for name, it in progress.tasks.items()
+    }
+    return by_task or scored(workdir)

@@ -13,10 +13,10 @@ from flax import nnx
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from ..flax_models.dropout import Dropout
-from ..flax_models.heads import Model
+from ..flax_models.model import Model
 from ..input_pipeline.batch import Batch
 from .hardware.sharding import Sharding
-from .objectives import Objective, Question, Sums
+from .objectives.objective import Objective, Question, Sums
 from .optimizer import LossScale
 
 Params = Any  # nested dicts of arrays, under "encoder" and "head"

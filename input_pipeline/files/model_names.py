@@ -7,6 +7,7 @@ from ...errors import InputError
 from .places import local_folder, resolved, typed_path
 
 RUN_MODEL = "model"
+ENSEMBLE, MEMBERS = "ensemble.json", "members"
 WEIGHTS, PICKLED_WEIGHTS = "model.safetensors", "pytorch_model.bin"
 _SMALL_FILES = [
     "config.json",
@@ -22,9 +23,9 @@ def find_model(name: str, *, weights: bool = True) -> Path:
     """Downloads the model if need be; without `weights`, only its config and tokenizer."""
     path = typed_path(name)
     if (path / RUN_MODEL / "config.json").exists():
-        return local_folder(path / RUN_MODEL)
+        return local_folder(path / RUN_MODEL, MEMBERS)
     if (path / "config.json").exists() or (not weights and (path / "tokenizer.json").exists()):
-        return local_folder(path)
+        return local_folder(path, MEMBERS)
     if path.exists():
         raise InputError(
             f"{name} holds no model (no config.json); give the folder of a run that has been "

@@ -76,16 +76,30 @@ def local_file(file: Place) -> Iterator[Path]:
         yield Path(scratch, file.name)
 
 
-def local_folder(folder: Place) -> Path:
-    """The folder itself or, from a bucket, a copy of its files that the process keeps."""
+def local_folder(folder: Place, *subfolders: str) -> Path:
+    """The folder itself or, from a bucket, a copy of its files and `subfolders` for the process."""
     if isinstance(folder, Path):
         return folder
     local = Path(tempfile.mkdtemp(prefix="pragmax-"))
     atexit.register(shutil.rmtree, local, ignore_errors=True)
-    for file in children(folder):
-        if not file.is_dir():
-            copy(file, local / file.name)
+    for entry in children(folder):
+        if entry.name in subfolders or not entry.is_dir():
+            share(entry, local / entry.name)
     return local
+
+
+def share(place: Place, to: Place) -> None:
+    """Copies a file or folder. On one disk, files are linked: nothing here is changed in place."""
+    if place.is_dir():
+        for entry in children(place):
+            share(entry, to / entry.name)
+        return
+    to.parent.mkdir(parents=True, exist_ok=True)
+    if isinstance(place, Path) and isinstance(to, Path):
+        with contextlib.suppress(OSError):
+            to.hardlink_to(place.resolve())
+            return
+    copy(place, to)
 
 
 def cache_folder(subject: str) -> Path:

@@ -6,7 +6,7 @@ import itertools
 from typing import Self
 
 from .encoding import Encoded
-from .examples import DEV, TEST, TRAIN
+from .examples import DEV, MADE_UP, TEST, TRAIN
 
 _FEW_ROWS = 10
 _NAMED = 5
@@ -21,11 +21,12 @@ class Checkup:
     def of(cls, encoded: Encoded) -> Self:
         labelled = encoded.labelled
         answers = labelled.answers(labelled.labels)
-        splits = [split for split in (TRAIN, DEV, TEST) if labelled.rows_in(split)]
+        splits = [split for split in (TRAIN, MADE_UP, DEV, TEST) if labelled.rows_in(split)]
         counts = {label: dict.fromkeys(splits, 0) for label in labelled.labels}
         copies = collections.defaultdict[tuple[str, str | None], list[int]](list)
         for row, (example, answer) in enumerate(zip(labelled.examples, answers, strict=True)):
-            copies[example.text.casefold(), example.pair].append(row)
+            if example.split != MADE_UP:
+                copies[example.text.casefold(), example.pair].append(row)
             for label in answer:
                 counts[labelled.labels[label]][example.split] += 1
 
@@ -33,6 +34,9 @@ class Checkup:
         at_odds = [rows for rows in repeated if len({answers[row] for row in rows}) > 1]
         leaked = [rows for rows in repeated if len({labelled.examples[n].split for n in rows}) > 1]
         scarce = [repr(label) for label, rows in counts.items() if rows[TRAIN] < _FEW_ROWS]
+
+        train = labelled.rows_in(TRAIN)
+        unused = len(train) + len(labelled.rows_in(MADE_UP)) - len(labelled.with_made_up(train))
 
         def lines(groups: list[list[int]]) -> str:
             shown = (" and ".join(str(labelled.examples[n].line) for n in it[:3]) for it in groups)
@@ -42,7 +46,8 @@ class Checkup:
             **{f"Rows with {reason}, left out": n for reason, n in labelled.dropped.items()},
             f"Texts cut to {encoded.max_length} tokens": encoded.truncated,
             "Rows to which no label applies": answers.count(()),
-            "Rows that repeat another's text": len(answers) - len(copies),
+            "Rows that repeat another's text": sum(len(rows) - 1 for rows in repeated),
+            "Made-up rows whose original is no training row, left out": unused,
             f"Repeated texts whose labels differ{lines(at_odds)}": len(at_odds),
             f"Texts in several splits, which flatters the scores{lines(leaked)}": len(leaked),
             f"Labels with under {_FEW_ROWS} training rows, too few to split and score "

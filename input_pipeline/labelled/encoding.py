@@ -27,6 +27,7 @@ class Encoded:
 
     def dataset(self, train: Sequence[int], dev: Sequence[int], test: Sequence[int]) -> Dataset:
         labelled = self.labelled
+        train = labelled.with_made_up(train)
         splits = [self.posts.take(np.asarray(rows, int)) for rows in (train, dev, test)]
         return Dataset(
             labelled.name,
@@ -42,14 +43,19 @@ class Encoded:
 
 def encode(labelled: Labelled, tokenizer: Tokenizer, max_length: int) -> Encoded:
     labelled.require_learnable()
-    answers = labelled.answers(labelled.labels)
-    label_sets = sorted(set(answers))  # with one label a row, set n is label n
-    numbers = {answer: number for number, answer in enumerate(label_sets)}
+    label_sets, numbers = number_answers(labelled)
     posts, truncated = encode_texts(labelled.examples, tokenizer, max_length)
-    posts = dataclasses.replace(posts, labels=np.array([numbers[it] for it in answers], np.int32))
+    posts, answers = dataclasses.replace(posts, labels=numbers), [label_sets[n] for n in numbers]
     content = [(it.text, it.pair, it.split) for it in labelled.examples], answers, labelled.labels
     fingerprint = fingerprint_of(content)
-    return Encoded(labelled, posts, tuple(label_sets), max_length, truncated, fingerprint)
+    return Encoded(labelled, posts, label_sets, max_length, truncated, fingerprint)
+
+
+def number_answers(labelled: Labelled) -> tuple[tuple[tuple[int, ...], ...], np.ndarray]:
+    """The sets of labels that occur, and each example's. With one label a row, set n is label n."""
+    answers = labelled.answers(labelled.labels)
+    numbers = {answer: number for number, answer in enumerate(sorted(set(answers)))}
+    return tuple(numbers), np.array([numbers[answer] for answer in answers], np.int32)
 
 
 def encode_texts(

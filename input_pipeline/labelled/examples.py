@@ -7,13 +7,15 @@ import logging
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from ...errors import InputError
 
 log = logging.getLogger(__name__)
 
 TRAIN, DEV, TEST = "train", "dev", "test"
+MADE_UP = "made up"  # a split of its own, so that nothing is ever tuned or scored on it
+MADE_FROM = "made_from"  # the column that gives such a row's original
 
 
 class Example(NamedTuple):
@@ -22,6 +24,7 @@ class Example(NamedTuple):
     pair: str | None = None
     split: str = TRAIN
     line: int = 0
+    made_from: str = ""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,6 +56,25 @@ class Labelled:
 
     def rows_in(self, split: str) -> list[int]:
         return [row for row, example in enumerate(self.examples) if example.split == split]
+
+    def with_made_up(self, train: Sequence[int]) -> list[int]:
+        """These training rows, and the rows that were made from them."""
+        if not (made_up := self.rows_in(MADE_UP)):
+            return list(train)
+        originals = {self.examples[row].text.casefold() for row in train}
+        made = (row for row in made_up if self.examples[row].made_from.casefold() in originals)
+        return [*train, *made]
+
+    def without_made_up(self) -> Self:
+        real = [example for example in self.examples if example.split != MADE_UP]
+        if len(real) == len(self.examples):
+            return self
+        if not real:
+            raise InputError(f"every row of {self.name} is made up; give real ones to score")
+        count = len(self.examples) - len(real)
+        log.warning("%s: %d made-up rows are left out", self.name, count)
+        dropped = self.dropped | {"a made-up text": count}
+        return dataclasses.replace(self, examples=real, dropped=dropped)
 
     def require_learnable(self) -> None:
         labels, rows = len(self.labels), len(self.examples)

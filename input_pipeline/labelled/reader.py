@@ -12,7 +12,7 @@ from ...errors import InputError
 from ..files.rows import LABEL_COLUMNS, Broken, Row, as_text
 from ..files.tables import Table
 from ..text.normalize import normalize
-from .examples import DEV, TEST, TRAIN, Example, Labelled, folded
+from .examples import DEV, MADE_FROM, MADE_UP, TEST, TRAIN, Example, Labelled, folded
 
 log = logging.getLogger(__name__)
 
@@ -45,12 +45,14 @@ class Columns:
 def read_labelled(table: Table, columns: Columns) -> Labelled:
     """The rows that have a text and a label. The others are counted aloud."""
     pair = table.require((columns.pair,), "pair") if columns.pair else None
-    split = table.require((columns.split,), "split") if columns.split else _usual_split(table)
-    label_columns = _label_columns(table, columns.labels, taken=[table.text_column, pair, split])
+    split = split_column(table, columns.split)
+    source = table.find((MADE_FROM,))
+    taken = [table.text_column, pair, split, source]
+    label_columns = _label_columns(table, columns.labels, taken)
     log.info(
         "%s: texts from %r, labels from %r", table.path, table.text_column, ",".join(label_columns)
     )
-    used = [table.text_column, *label_columns, *filter(None, (pair, split))]
+    used = [table.text_column, *label_columns, *filter(None, (pair, split, source))]
     rows = [
         Row(row.line, {column: row.cell(column) for column in used})
         for row in itertools.islice(table.rows(), MAX_ROWS + 1)
@@ -71,7 +73,9 @@ def read_labelled(table: Table, columns: Columns) -> Labelled:
     for row, names in zip(rows, labels, strict=True):
         if (text := normalize(row.text(table.text_column))) and names is not None:
             second = normalize(row.text(pair)) if pair else None
-            examples.append(Example(text, names, second, _split(table, row, split), row.line))
+            original = normalize(row.text(source))
+            place = MADE_UP if original else split_of(table, row, split)
+            examples.append(Example(text, names, second, place, row.line, original))
         else:
             dropped["no label" if text else "no text"] += 1
     for reason, count in dropped.items():
@@ -81,13 +85,20 @@ def read_labelled(table: Table, columns: Columns) -> Labelled:
     return Labelled(table.path.name, examples, multi_label, dict(dropped))
 
 
+def read_for_model(table: Table, columns: Columns, labels: Sequence[str]) -> Labelled:
+    """Real rows, on which to score a model with these labels. They may each have a column."""
+    if columns.multi_label and not columns.labels and all(table.find((it,)) for it in labels):
+        columns = dataclasses.replace(columns, labels=labels)
+    return read_labelled(table, columns).without_made_up()
+
+
 def read_splits(train: Table, others: dict[str, Table], columns: Columns) -> Labelled:
     """With a file of its own for dev or test."""
     whole = read_labelled(train, columns)
     examples, dropped = list(whole.examples), collections.Counter(whole.dropped)
     for split, table in others.items():
         alike = dataclasses.replace(columns, split=None, multi_label=whole.multi_label)
-        part = read_labelled(table, alike)
+        part = read_labelled(table, alike).without_made_up()
         examples += [example._replace(split=split) for example in part.examples]
         dropped.update(part.dropped)
     return Labelled(whole.name, examples, whole.multi_label, dict(dropped))
@@ -193,7 +204,7 @@ def _items(cell: str) -> tuple[str, ...]:
     return tuple(filter(None, map(str.strip, _SEPARATOR.split(cell))))
 
 
-def _split(table: Table, row: Row, column: str | None) -> str:
+def split_of(table: Table, row: Row, column: str | None) -> str:
     cell = row.text(column).strip().casefold() or TRAIN
     if cell not in _SPLITS:
         reason = f"{column!r} holds {cell[:40]!r}, where train, dev or test belongs"
@@ -201,8 +212,10 @@ def _split(table: Table, row: Row, column: str | None) -> str:
     return _SPLITS[cell]
 
 
-def _usual_split(table: Table) -> str | None:
-    """A column that is called `split`, and is one."""
+def split_column(table: Table, given: str | None) -> str | None:
+    """Unless given, a column that is called `split`, and is one."""
+    if given:
+        return table.require((given,), "split")
     column = table.find(("split",))
     cells = (row.text(column).strip().casefold() for row in table.rows())
     return column if column and any(cell in _SPLITS for cell in cells) else None

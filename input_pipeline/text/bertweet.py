@@ -56,6 +56,12 @@ class BertweetTokenizer(Tokenizer):
     def settings(self) -> dict[str, Any]:
         return {"tokenizer_class": "BertweetTokenizer", "normalization": True}
 
+    def whole_words(self) -> dict[int, str]:
+        raise InputError(NO_OFFSETS)
+
+    def with_plain_words(self) -> Self:
+        raise InputError("BERTweet's tokenizer cannot carry the cleaning; leave that out")
+
     def files(self, *, cleans_text: bool) -> dict[str, str]:
         if cleans_text:
             raise InputError(

@@ -16,12 +16,13 @@ from jaxtyping import Bool
 
 from ...errors import InputError
 from ..posts import NO_LABEL, Posts
+from . import plain_words
 from .cues import Cue, Kind, find_cues
 from .normalize import exported_steps
 
 _SPECIAL_TOKENS = {
-    "cls_token": ("<s>", "[CLS]"),
-    "sep_token": ("</s>", "[SEP]"),
+    "cls_token": ("<s>", "[CLS]", "<cls>"),
+    "sep_token": ("</s>", "[SEP]", "<sep>"),
     "pad_token": ("<pad>", "[PAD]"),
     "unk_token": ("<unk>", "[UNK]"),
     "mask_token": ("<mask>", "[MASK]"),
@@ -100,6 +101,19 @@ class Tokenizer:
         added = self._backend.get_added_tokens_decoder().values()
         return byte_level and not self._backend.normalizer and all(token.special for token in added)
 
+    @property
+    def has_closing_segment(self) -> bool:
+        """XLNet's gives its closing `<cls>` a third segment."""
+        return self._backend.encode("a").type_ids[-1] == 2
+
+    def with_plain_words(self) -> Self:
+        """One that drops links and punctuation, and spells contractions out. It is saved so."""
+        if json.dumps(plain_words.STEPS[-2]) in self.source:
+            return self
+        return type(self)(
+            json.dumps(_normalising_first(json.loads(self.source), plain_words.STEPS))
+        )
+
     def encode(
         self,
         texts: Sequence[str],
@@ -136,6 +150,20 @@ class Tokenizer:
         posts = Posts(tokens, kinds, cues, starts, lengths, first_lengths, longest_cues, labels)
         return posts, np.array([bool(encoding.overflowing) for encoding in encodings], bool)
 
+    def offsets(self, text: str, max_length: int) -> list[tuple[int, int]]:
+        """Each token's characters in the text."""
+        self._backend.enable_truncation(max_length)
+        return self._backend.encode(text).offsets
+
+    def whole_words(self) -> dict[int, str]:
+        """The tokens that are a word by themselves, after a space."""
+        decoded = self._backend.decode_batch([[token] for token in range(self.vocab_size)])
+        words = {token: it.strip() for token, it in enumerate(decoded) if it.strip().isalpha()}
+        again = self._backend.encode_batch_fast(
+            [f" {word}" for word in words.values()], add_special_tokens=False
+        )
+        return {n: words[n] for n, it in zip(words, again, strict=True) if it.ids == [n]}
+
     def spellings(self, ids: Sequence[int]) -> list[str]:
         """Tokens as the vocabulary spells them."""
         return [self._backend.id_to_token(token) or "" for token in ids]
@@ -154,9 +182,7 @@ class Tokenizer:
     def exported_source(self) -> str:
         """A `tokenizer.json` that also normalises, so that it can be given raw posts."""
         self._backend.no_truncation()
-        spec = json.loads(self._backend.to_str())
-        own = [spec["normalizer"]] if spec["normalizer"] else []
-        spec["normalizer"] = {"type": "Sequence", "normalizers": [*exported_steps(), *own]}
+        spec = _normalising_first(json.loads(self._backend.to_str()), exported_steps())
         for token in spec["added_tokens"]:
             # Otherwise the text around a `<mask>` is cleaned in pieces, and loses its spaces.
             token["normalized"] = True
@@ -195,6 +221,11 @@ def _read_source(folder: Path) -> str:
     return (folder / "tokenizer.json").read_text(encoding="utf-8")
 
 
+def _normalising_first(spec: dict[str, Any], steps: list[dict[str, Any]]) -> dict[str, Any]:
+    own = [spec["normalizer"]] if spec["normalizer"] else []
+    return spec | {"normalizer": {"type": "Sequence", "normalizers": [*steps, *own]}}
+
+
 def _without_cleaning(spec: dict[str, Any]) -> dict[str, Any]:
     """Takes `exported_steps` back out of an export's tokenizer, or posts would be cleaned twice."""
     steps = (spec.get("normalizer") or {}).get("normalizers", [])
@@ -217,7 +248,7 @@ def _parse(source: str) -> tokenizers.Tokenizer:
 
 def _split_typed_specials(backend: tokenizers.Tokenizer) -> None:
     """SentencePiece lists `<s>` among its ordinary pieces, so a typed one must be cut in two."""
-    opening = tokenizers.Regex("<(?=(?:/?s|pad|unk|mask)>)")
+    opening = tokenizers.Regex("<(?=(?:/?s|pad|unk|mask|cls|sep|eo[dp])>)")
     split = tokenizers.pre_tokenizers.Split(opening, "isolated")
     steps = [backend.pre_tokenizer, split] if backend.pre_tokenizer else [split]
     backend.pre_tokenizer = tokenizers.pre_tokenizers.Sequence(steps)

@@ -8,8 +8,9 @@ from torch.nn.functional import cross_entropy, normalize
 
 from pragmax.flax_models.heads import HeadKind, JointOutputs
 from pragmax.input_pipeline.corpus.cache import open_corpus
-from pragmax.train.joint import Joint
-from pragmax.train.objectives import ClosingCues, Question
+from pragmax.train.objectives.joint import Joint
+from pragmax.train.objectives.objective import Question
+from pragmax.train.objectives.pretraining import ClosingCues
 from pragmax.train.saved.model_folder import ModelFolder
 
 from runs import results

@@ -20,14 +20,11 @@ from pragmax.input_pipeline.packing import Packer, Shape
 from pragmax.input_pipeline.posts import Dataset
 from pragmax.train.hardware.devices import Devices, best_precision
 from pragmax.train.hardware.sharding import Sharding
-from pragmax.train.joint import Joint
-from pragmax.train.objectives import (
-    Classification,
-    MaskedTokens,
-    Question,
-    Surrogate,
-    classification_of,
-)
+from pragmax.train.objectives.choice import classification_of
+from pragmax.train.objectives.classification import Classification
+from pragmax.train.objectives.joint import Joint
+from pragmax.train.objectives.objective import Question
+from pragmax.train.objectives.pretraining import MaskedTokens, Surrogate
 from pragmax.train.optimizer import LossScale, adamw
 from pragmax.train.recipe import Recipe
 from pragmax.train.saved.model_folder import ModelFolder
@@ -240,7 +237,8 @@ def test_class_weights_and_the_focal_loss_agree_with_pytorch(tokenizer, several)
         (False, 0, loss()),
         (True, 2, weighted * (1 - (-loss()).exp()) ** 2),
     ]:
-        ours = classification_of(dataset, weights, gamma).loss_sums(logits.numpy(), question)
+        recipe = samples.recipe(class_weights=weights, focal_gamma=gamma)
+        ours = classification_of(recipe, dataset).loss_sums(logits.numpy(), question)
         assert ours["cross_entropy"] == pytest.approx(5 * losses[:5].mean().item(), rel=1e-5)
 
 

@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from ...input_pipeline.files.tables import Table
-    from ...input_pipeline.labelled.reader import Columns, read_labelled
+    from ...input_pipeline.labelled.reader import Columns, read_for_model
 
     if arguments.report and arguments.report.exists():
         raise InputError(f"{arguments.report} already exists; choose another --report")
@@ -35,18 +35,17 @@ def run(arguments: argparse.Namespace) -> None:
     tables = [Table.open(path, options.reading(arguments)) for path in paths]
 
     from ...train.classifier.assessment import assess
-    from ...train.inference import Predictor
-    from ...train.saved.model_folder import ModelFolder
+    from ...train.predictor import Predictor
+    from ...train.saved.ensemble import open_model
     from ..report.page import write_report
     from ..report.scores import print_scores
 
-    predictor = Predictor(ModelFolder.open(arguments.model), arguments.precision)
+    predictor = Predictor(open_model(arguments.model), arguments.precision)
     predictor.check_pairs(bool(arguments.pair_column))
-    several, labels = predictor.decision.multi_label, arguments.label_column
-    if several and not labels and all(tables[0].find((label,)) for label in predictor.labels):
-        labels = predictor.labels
-    columns = Columns(labels, arguments.pair_column, multi_label=several)
-    assessment = assess(predictor, *(read_labelled(table, columns) for table in tables))
+    several = predictor.decision.multi_label
+    columns = Columns(arguments.label_column, arguments.pair_column, multi_label=several)
+    labelled = (read_for_model(table, columns, predictor.labels) for table in tables)
+    assessment = assess(predictor, *labelled)
     if arguments.report:
         write_report(arguments.report, assessment)
     if arguments.json:

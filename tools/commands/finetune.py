@@ -43,6 +43,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--class-weights", action="store_true", help=about)
     about = "use the focal loss, which dwells on hard rows; 2 is usual"
     parser.add_argument("--focal-gamma", type=float, default=0.0, metavar="G", help=about)
+    about = "each epoch, take only N rows with the commonest answer for each other row"
+    parser.add_argument("--negatives", type=float, metavar="N", help=about)
+    options.add_threshold(parser)
+    about = "with several labels a post, learn each combination as one class"
+    parser.add_argument("--powerset", action="store_true", help=about)
+    about = "or let each label see those before it; paths such as 'a,b,c;c,a,b' are averaged"
+    parser.add_argument("--chain", nargs="?", const="", metavar="PATHS", help=about)
+    about = "or make these labels tasks of their own, each with its own best epoch"
+    parser.add_argument("--task-labels", default="", metavar="L[,L…]", help=about)
+    about = "train a new recurrent network, such as lsan, in place of the encoder"
+    parser.add_argument("--network", default="", metavar="NAME", help=about)
+    options.add_word_vectors(parser)
+    about = "drop links and punctuation, and spell contractions out"
+    parser.add_argument("--clean", action="store_true", help=about)
     options.add_max_length(parser, Options.max_length, highest=4096)
 
     about = "first learn from the hashtags and emoji of these unlabelled posts"

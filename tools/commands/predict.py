@@ -23,7 +23,7 @@ from .. import options
 if TYPE_CHECKING:
     from ...input_pipeline.files.places import Place
     from ...input_pipeline.files.tables import Table
-    from ...train.inference import Predictor
+    from ...train.predictor import Predictor
 
 log = logging.getLogger(__name__)
 
@@ -34,27 +34,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help=options.MODEL_HELP)
     about = f"{options.TABLE_HELP}; or -, for a post a line on standard input"
     parser.add_argument("file", type=options.place, metavar="FILE", help=about)
-    about = "a .csv, .tsv, .xlsx, .jsonl or .parquet file (default: CSV on standard output)"
-    parser.add_argument("--out", type=options.place, default=_STANDARD, metavar="FILE", help=about)
+    options.add_out_table(parser, _STANDARD)
     options.add_reading(parser)
     options.add_columns(parser, "pair")
     options.add_precision(parser, "float32")
-    parser.add_argument("--overwrite", action="store_true", help="replace --out if it exists")
-    about = "do not put ' before CSV cells that a spreadsheet would run as formulas"
-    parser.add_argument("--raw", action="store_true", help=about)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from ...input_pipeline.files.places import resolved
-    from ...input_pipeline.files.table_writer import check_writable
-
-    out = arguments.out
-    if out != _STANDARD:
-        check_writable(out)
-        if resolved(out) == resolved(arguments.file):
-            raise InputError(f"{out} is the input; choose another --out")
-        if out.exists() and not arguments.overwrite:
-            raise InputError(f"{out} already exists; choose another --out, or add --overwrite")
+    if arguments.out != _STANDARD:
+        options.check_out_table(arguments)
     if arguments.file != _STANDARD:
         return _predict(arguments.file, arguments)
     with tempfile.TemporaryDirectory() as scratch:
@@ -77,10 +65,10 @@ def _predict(file: "Place", arguments: argparse.Namespace) -> None:
     if out != _STANDARD:
         check_writable(out, total)
 
-    from ...train.inference import Predictor
-    from ...train.saved.model_folder import ModelFolder
+    from ...train.predictor import Predictor
+    from ...train.saved.ensemble import open_model
 
-    predictor = Predictor(ModelFolder.open(arguments.model), arguments.precision)
+    predictor = Predictor(open_model(arguments.model), arguments.precision)
     predictor.check_pairs(bool(pair_column))
     added = {"prediction": {str}} | {f"p_{label}": {float} for label in predictor.labels}
     if taken := [column for column in added if column in columns]:

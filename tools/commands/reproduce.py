@@ -1,112 +1,46 @@
-"""Run one of the paper's experiments over tasks, models and seeds. Run it again, and it goes on.
-
-experiments:
-  benchmark   learn each task from all of its labels
-  few-shot    learn it from 1, 5, 10, 20 … 90% of them
-  zero-shot   learn it in English, and score it in other languages
+"""Run an experiment of either paper. Run it again, and it goes on.
 
 Set any key of the `downstream` config with --config.KEY=VALUE.
 
-example:
+examples:
   pragmax reproduce benchmark --data data --out results --init FacebookAI/roberta-base runs/prags2
+  pragmax reproduce pcl --data data --out pcl --systems recommended lsan
 """
 
 import argparse
-import re
-from collections.abc import Callable
-from typing import TYPE_CHECKING
 
-from ...errors import InputError
 from .. import options
-from ..terminal import print_table
+from ..experiments import benchmark, pcl
 
-if TYPE_CHECKING:
-    from ...input_pipeline.files.places import Place
-
-_PAPERS_PERCENTS = (1, 5, *range(10, 100, 10))
+# Each one's module, what it does, and the end of its example.
+_EXPERIMENTS = {
+    "benchmark": (benchmark, "learn each task from all of its labels", "--init runs/prags2"),
+    "few-shot": (benchmark, "learn it from 1, 5, 10, 20 … 90 percent of them", "--percents 1 5"),
+    "zero-shot": (benchmark, "learn it in English, and score it in other languages", "--seeds 1"),
+    "pcl": (pcl, "detect patronizing language", "--systems recommended lsan"),
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("experiment", choices=("benchmark", "few-shot", "zero-shot"))
-    options.add_data(parser)
-    options.add_out_folder(parser)
-    options.add_models(parser)
-    options.add_tasks(parser)
-    options.add_number(parser, "--seeds", 3, "how many runs of each", highest=100)
-    options.add_number(parser, "--steps", None, "train so long, and score the last model")
-    about = "for few-shot, the shares of the labels (default: the paper's)"
-    parser.add_argument("--percents", nargs="+", type=_up_to(100), metavar="P", help=about)
-    about = "of several, the tables take the best on dev (default: the paper's)"
-    parser.add_argument("--learning-rate", nargs="+", type=_up_to(1), metavar="RATE", help=about)
-    about = "fit only a head, on each post's encoding"
-    parser.add_argument("--frozen", action="store_true", help=about)
-    about = "as one of N jobs that share --out, do part I, from 0"
-    parser.add_argument("--shard", type=_shard, default=(0, 1), metavar="I/N", help=about)
+    experiments = parser.add_subparsers(dest="experiment", required=True, metavar="EXPERIMENT")
+    for name, (module, summary, flags) in _EXPERIMENTS.items():
+        own = experiments.add_parser(
+            name,
+            help=summary,
+            description=f"{summary.capitalize()}. Set a key with --config.KEY=VALUE.",
+            epilog=f"example:\n  pragmax reproduce {name} --data data --out results {flags}",
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,
+        )
+        options.add_data(own)
+        options.add_out_folder(own)
+        options.add_number(own, "--steps", None, "train so long, and score the last model")
+        module.add_arguments(own)
     parser.set_defaults(overrides=())
 
 
 def run(arguments: argparse.Namespace) -> None:
-    experiment, overrides = arguments.experiment, options.overrides(arguments.overrides)
-    if arguments.percents and experiment != "few-shot":
-        raise InputError("--percents is for few-shot; leave it out, or run that experiment")
-    if arguments.frozen and (arguments.steps or arguments.learning_rate):
-        raise InputError("--frozen takes no steps; leave out --steps and --learning-rate")
-    percents = (arguments.percents or _PAPERS_PERCENTS) if experiment == "few-shot" else [100]
-
-    from ...input_pipeline.tasks.catalogue import choose_tasks
-
-    tasks = choose_tasks(arguments.data, arguments.tasks, zero_shot=experiment == "zero-shot")
-
-    from ...train.benchmark.contenders import open_models
-    from ...train.benchmark.grid import Grid
-
-    grid = Grid(
-        experiment=experiment,
-        data=arguments.data,
-        tasks=tasks,
-        models=open_models(arguments.init or [options.DEFAULT_MODEL]),
-        fractions=sorted({round(percent / 100, 8) for percent in percents}),
-        learning_rates=list(dict.fromkeys(arguments.learning_rate or [None])),
-        seeds=arguments.seeds,
-        frozen=arguments.frozen,
-        overrides=overrides | ({"steps": arguments.steps} if arguments.steps else {}),
-    )
-    grid.run(arguments.out, *arguments.shard)
-    _report(arguments.out, curves=experiment == "few-shot")
-
-
-def _report(out: "Place", *, curves: bool) -> None:
-    """Of every run in the folder, and once more if another job finished one meanwhile."""
-    from ...input_pipeline.files.outputs import write_text
-    from ...train.benchmark.outcomes import finished_folders, read_run, write_csv
-    from ..experiments.pictures import draw_curves
-    from ..experiments.results import Results
-
-    reported, tables = [], []
-    while (finished := finished_folders(out)) != reported:
-        results, reported = Results([read_run(folder) for folder in finished]), finished
-        rows, tables = results.rows(), results.tables()
-        write_csv(out / "results.csv", [list(rows[0]), *(list(row.values()) for row in rows)])
-        write_text(out / "tables.md", "\n".join(table.markdown() for table in tables))
-        write_text(out / "tables.tex", "\n".join(table.latex() for table in tables))
-        if curves:
-            draw_curves(results, out / "few-shot.png")
-    if tables:
-        print(tables[0].title)
-        print_table(tables[0].rows)
-
-
-def _up_to(highest: float) -> Callable[[str], float]:
-    def number(text: str) -> float:
-        if not 0 < (value := float(text.removesuffix("%"))) <= highest:
-            raise argparse.ArgumentTypeError(f"give a number above 0, and up to {highest}")
-        return value
-
-    return number
-
-
-def _shard(text: str) -> tuple[int, int]:
-    found = re.fullmatch(r"([0-9]{1,9})/([0-9]{1,9})", text)
-    if not found or int(found[1]) >= int(found[2]):
-        raise argparse.ArgumentTypeError("give I/N, with I from 0 to N-1, as in 0/4")
-    return int(found[1]), int(found[2])
+    overrides: dict[str, object] = {**options.overrides(arguments.overrides)}
+    if arguments.steps:
+        overrides["steps"] = arguments.steps
+    _EXPERIMENTS[arguments.experiment][0].run(arguments, overrides)

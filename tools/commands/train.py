@@ -8,6 +8,7 @@ configs:
   prags1, prags2          masking, then surrogate fine-tuning
   joint:emoji             masking, surrogate and contrastive losses at once
   downstream:TASK         a classifier for any task that `pragmax tasks` lists
+  pcl:a, pcl:b, …         a detector of patronizing language
 
 example:
   pragmax train --config=pm:emoji_any --config.data.path=corpus \\
@@ -64,5 +65,5 @@ def train(config: str, overrides: Mapping[str, Any], workdir: "Place") -> None:
         print(f"{stage or workdir}: kept the model of step {results.kept_step} of {results.steps}")
         scored = {"dev before": results.dev_before, "dev": results.dev, "test": results.test}
         if results.dev:
-            rows = [(name, *scores.values()) for name, scores in scored.items() if scores]
+            rows = [(name, *map(it.__getitem__, results.dev)) for name, it in scored.items() if it]
             print_table([("", *results.dev), *rows])

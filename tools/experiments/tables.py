@@ -4,6 +4,10 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ...input_pipeline.files.outputs import write_text
+from ...input_pipeline.files.places import Place
+from ...input_pipeline.files.table_writer import write_table
+
 
 class Table(NamedTuple):
     title: str
@@ -30,6 +34,17 @@ class Table(NamedTuple):
             r"\end{table}",
         ]
         return "\n".join([*lines, ""])
+
+
+def write_results(
+    out: Place,
+    rows: Sequence[dict[str, object]],
+    tables: Sequence[Table],
+    columns: Sequence[str] = (),
+) -> None:
+    write_table(out / "results.csv", dict.fromkeys(columns or rows[0]), rows)
+    write_text(out / "tables.md", "\n".join(table.markdown() for table in tables))
+    write_text(out / "tables.tex", "\n".join(table.latex() for table in tables))
 
 
 def _for_latex(cell: str) -> str:

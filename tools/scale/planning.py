@@ -9,15 +9,17 @@ import jax
 import numpy as np
 
 from ...flax_models.config import EncoderConfig
-from ...flax_models.heads import HeadKind, abstract_model
+from ...flax_models.heads import HeadKind
+from ...flax_models.model import abstract_model
 from ...input_pipeline.order import sample
 from ...input_pipeline.posts import Dataset, Posts
 from ...input_pipeline.text.tokenizer import Tokenizer
 from ...train.flops import TRAINING_PASSES, flops_per_post
 from ...train.hardware.devices import Devices, is_out_of_memory, tokens_for
 from ...train.loop import Loop
+from ...train.objectives.choice import make_objective
 from ...train.recipe import Recipe
-from ...train.stages import make_objective, open_dataset
+from ...train.stages import open_dataset
 from .targets import Target
 
 log = logging.getLogger(__name__)
@@ -64,7 +66,7 @@ def plan(
     objective = make_objective(recipe, dataset, tokenizer)
     labels = 0 if objective.head is HeadKind.MASKED_TOKENS else len(dataset.labels)
     dtype = devices.dtype(recipe.precision)
-    model = abstract_model(config, dtype, objective.head, labels)
+    model = abstract_model(config, dtype, objective.head, labels, objective.structure)
 
     tokens = recipe.micro_batch_tokens or tokens_for(target.chip.memory)
     while True:

@@ -15,11 +15,11 @@ from ...flax_models.heads import HeadKind
 from ...input_pipeline.posts import Dataset
 from ...train.flops import TRAINING_PASSES, flops_per_post
 from ...train.hardware.devices import Devices
-from ...train.inference import Predictor
 from ...train.loop import Loop
+from ...train.objectives.choice import make_objective
+from ...train.predictor import Predictor
 from ...train.recipe import Recipe
 from ...train.saved.model_folder import ModelFolder
-from ...train.stages import make_objective
 from .works import (
     MATMUL_SECONDS,
     MAX_LENGTH,

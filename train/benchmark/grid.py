@@ -26,6 +26,7 @@ from ..classifier.learners import Frozen, Learner, Tuned
 from ..inference import Runner
 from ..recipe import Recipe
 from ..saved.model_folder import ModelFolder
+from ..saved.origin import as_read_by
 from ..saved.workdir import FREE_TO_CHANGE, SCORED, claim
 from ..stages import encode_task
 from .outcomes import RUNS, Outcome, Terms
@@ -41,7 +42,7 @@ _SET_BY_FLAGS = {
     "data.path": "--data",
     "data.task": "--tasks",
     "data.fraction": "--percents",
-    "objective": "nothing",
+    **dict.fromkeys(("objective", "network", "word_vectors"), "nothing"),
 }
 
 
@@ -88,7 +89,8 @@ class Grid:
         numbers = itertools.count(1)
         for (task, model), alike in itertools.groupby(mine, lambda cell: cell[:2]):
             scored = {it: labelled[it.name] for it in self._scored_after(task)}
-            bench = _Bench(labelled[task], self.models[model], scored, self.frozen)
+            origin = as_read_by(recipes[cells[0]], self.models[model])
+            bench = _Bench(labelled[task], origin, scored, self.frozen)
             for cell in alike:
                 bench.run(cell, recipes[cell], out, f"run {next(numbers)} of {len(mine)}")
 

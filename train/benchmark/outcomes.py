@@ -3,13 +3,14 @@
 import csv
 import dataclasses
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, Self
 
 from ...errors import InputError
 from ...input_pipeline.files.manifests import read_manifest, write_manifest
-from ...input_pipeline.files.outputs import require_unused, write_text
+from ...input_pipeline.files.outputs import require_unused
 from ...input_pipeline.files.places import Place
+from ...input_pipeline.files.table_writer import write_table
 from ...input_pipeline.tasks.catalogue import TASKS
 from ..saved.workdir import SCORED
 from .scores import Predictions
@@ -71,7 +72,9 @@ class Outcome:
     def write(self, folder: Place, true: Sequence[str], predicted: Sequence[str]) -> None:
         """The texts are left out, because most sets may not be passed on."""
         rows = zip(range(1, len(true) + 1), true, predicted, strict=True)
-        write_csv(folder / _PREDICTIONS, [("row", "label", "prediction"), *rows])
+        columns: dict[str, Any] = dict.fromkeys(("row", "label", "prediction"))
+        cells = (dict(zip(columns, row, strict=True)) for row in rows)
+        write_table(folder / _PREDICTIONS, columns, cells, raw=True)
         write_manifest(folder / _OUTCOME, FORMAT_VERSION, self)
 
 
@@ -98,9 +101,3 @@ def read_run(folder: Place) -> Run:
             f"{path} is missing or damaged; remove {folder} to make it anew"
         ) from error
     return Run(**vars(outcome), folder=folder, predictions=predictions)
-
-
-def write_csv(path: Place, rows: Iterable[Sequence[Any]]) -> None:
-    content = io.StringIO()
-    csv.writer(content, lineterminator="\n").writerows(rows)
-    write_text(path, content.getvalue())

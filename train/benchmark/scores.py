@@ -9,7 +9,7 @@ import scipy.sparse
 from jaxtyping import Float, Int
 
 from ...input_pipeline.tasks.task import Task
-from ..metrics import DRAWS, PERCENTILES, f1_scores
+from ..metrics import DRAWS, PERCENTILES, f1_scores, resamples
 
 Confusion = Float[np.ndarray, "*resamples true predicted"]
 
@@ -67,8 +67,7 @@ class PairedBootstrap:
     """Resamples a task's test rows, alike for every model. A model's score is its runs' mean."""
 
     def __init__(self, rows: int) -> None:
-        resamples = np.random.default_rng(0).multinomial(rows, np.full(rows, 1 / rows), DRAWS)
-        self._weights = np.vstack([np.ones(rows), resamples])
+        self._weights = resamples(rows)
 
     def scores(self, runs: Sequence[Predictions]) -> Float[np.ndarray, "resamples"]:
         """The first is on the rows as they are."""

@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
-from ...input_pipeline.labelled.encoding import encode_texts
 from ...input_pipeline.labelled.examples import Example, Labelled
 from ..decision import Decision
-from ..inference import Predictor
 from ..metrics import Answer, classification_scores
+from ..predictor import Predictor
 from .learners import Curve
 from .linear import majority_answers, tfidf_answers
 
@@ -45,8 +44,10 @@ def assess(predictor: Predictor, scored: Labelled, train: Labelled | None = None
     """Of a finished model. Without `train`, the majority is that of the scored rows."""
     labels, decision, folder = predictor.labels, predictor.decision, predictor.folder
     true = scored.answers(labels)
-    posts, _ = encode_texts(scored.examples, folder.tokenizer, folder.description.max_length)
-    probabilities = decision.probabilities(predictor.all(posts))
+    probabilities = decision.probabilities(predictor.on_examples(scored.examples))
+    if cut := predictor.truncated:
+        length = folder.description.max_length
+        log.info("%d of %d texts were cut to %d tokens", cut, len(true), length)
     others, findings = {"majority": majority_answers(true, len(true))}, []
     if train:
         known = train.examples, train.answers(labels)

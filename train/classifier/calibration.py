@@ -19,8 +19,14 @@ _UNEVEN = 1 / 3  # the share of the rarer of two labels
 
 
 def calibrate(
-    logits: Float[np.ndarray, "rows labels"], true: Sequence[Answer], multi_label: bool
+    logits: Float[np.ndarray, "rows labels"],
+    true: Sequence[Answer],
+    multi_label: bool,
+    fixed: tuple[float, ...] = (),
 ) -> Decision:
+    """`fixed` thresholds are meant for the model's own probabilities, which get no temperature."""
+    if fixed:
+        return Decision(multi_label, thresholds=fixed)
     if not len(true):
         return Decision(multi_label)
     truth = as_matrix(true, logits.shape[1])
@@ -36,16 +42,19 @@ def calibrate(
     chances = decision.probabilities(logits)
     thresholds = []
     if multi_label:
-        thresholds = [
-            _threshold(*pair, both=False) for pair in zip(chances.T, truth.T, strict=True)
-        ]
+        shared = _threshold(chances.ravel(), truth.ravel(), both=False, otherwise=0.5)
+        pairs = zip(chances.T, truth.T, strict=True)
+        thresholds = [_threshold(*pair, both=False, otherwise=shared) for pair in pairs]
     elif truth.shape[1] == 2 and truth.mean(axis=0).min() < _UNEVEN:
-        thresholds = [_threshold(chances[:, 1], truth[:, 1], both=True)]
+        thresholds = [_threshold(chances[:, 1], truth[:, 1], both=True, otherwise=0.5)]
     return dataclasses.replace(decision, thresholds=tuple(thresholds))
 
 
 def _threshold(
-    chances: Float[np.ndarray, "rows"], truth: Bool[np.ndarray, "rows"], both: bool
+    chances: Float[np.ndarray, "rows"],
+    truth: Bool[np.ndarray, "rows"],
+    both: bool,
+    otherwise: float,
 ) -> float:
     """For the best F1 of the label or, with `both`, of it and its absence."""
 
@@ -54,6 +63,6 @@ def _threshold(
         return float(np.mean([f1_scores((a & b).sum(), a.sum(), b.sum()) for a, b in sides]))
 
     if min(truth.sum(), (~truth).sum()) < _FEWEST_POSITIVES:
-        return 0.5
+        return otherwise
     best = float(max(_THRESHOLDS, key=f1))
-    return best if f1(best) > f1(0.5) + _LEAST_GAIN else 0.5
+    return best if f1(best) > f1(otherwise) + _LEAST_GAIN else otherwise

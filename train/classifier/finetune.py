@@ -1,6 +1,7 @@
 """Decides which rows train, tune and are reported, and makes the classifier."""
 
 import dataclasses
+import functools
 import logging
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -9,18 +10,23 @@ import numpy as np
 
 from ...configs.loader import load_stages
 from ...errors import InputError
+from ...flax_models.model import abstract_model
 from ...input_pipeline.files.locks import locked
 from ...input_pipeline.files.model_names import RUN_MODEL
 from ...input_pipeline.files.places import Place, modified, size_of
 from ...input_pipeline.files.raw_posts import open_tables
 from ...input_pipeline.files.rows import Reading
 from ...input_pipeline.labelled.checkup import Checkup
-from ...input_pipeline.labelled.encoding import encode
+from ...input_pipeline.labelled.encoding import encode, number_answers
 from ...input_pipeline.labelled.examples import DEV, TEST, TRAIN, Labelled
 from ...input_pipeline.labelled.splits import deal, hold_out
+from ...input_pipeline.order import Negatives
 from ..hardware.devices import keep_compilations
+from ..loop import order_of
+from ..objectives.choice import classification_of
 from ..recipe import Recipe
-from ..saved.model_folder import ModelFolder
+from ..saved.description import Description
+from ..saved.origin import as_read_by, open_origin
 from ..saved.workdir import ADAPTED, FOLDS, claim
 from .adapt import adapt
 from .assessment import Assessment
@@ -33,6 +39,12 @@ from .options import Options
 log = logging.getLogger(__name__)
 
 _SMALL, _FOLDS = 2000, 3  # under so many rows, a tenth of them is too few to choose or to score
+_NOT_FROZEN = ("focal_gamma", "negatives", "powerset", "chain", "task_labels", "network")
+_RECIPE_KEYS = (
+    *_NOT_FROZEN,
+    *("epochs", "learning_rate", "class_weights", "threshold", "word_vectors", "clean"),
+    *("precision", "seed"),
+)
 
 
 class _Round(NamedTuple):
@@ -49,7 +61,7 @@ class Finetuning:
         labelled.require_learnable()
         if options.seed < 0 or (options.folds or 2) < 2:
             raise InputError("give a seed of 0 or more, and 2 folds or more")
-        self._options, self._origin = options, ModelFolder.open(options.init)
+        self._options = options
         self._folds = options.folds or _usual_folds(labelled)
         labelled = _with_splits(labelled, self._folds, options.seed)
         self._train, self._dev, self._test = map(labelled.rows_in, (TRAIN, DEV, TEST))
@@ -60,10 +72,19 @@ class Finetuning:
         self._posts = [
             (it.path.name, size_of(it.path), modified(it.path), it.text_column) for it in posts
         ]
+        recipe = self._recipe(labelled)
+        self._origin = open_origin(recipe)
         length = min(options.max_length, self._origin.config.max_length)
+        self.recipe = dataclasses.replace(recipe, data_max_length=length)
         self._encoded = encode(labelled, self._origin.tokenizer, length)
         self._answers = labelled.answers(labelled.labels)
-        self.checkup, self.recipe = Checkup.of(self._encoded), self._recipe()
+        self.checkup = Checkup.of(self._encoded)
+        objective = classification_of(recipe, self._encoded.dataset(self._train, (), ()))
+        head = objective.head, len(labelled.labels), objective.structure
+        abstract_model(self._origin.config, "float32", *head)  # refuses a head that cannot fit
+        self._calibrate = functools.partial(
+            calibrate, multi_label=labelled.multi_label, fixed=objective.thresholds
+        )
 
     @property
     def method(self) -> str:
@@ -82,18 +103,16 @@ class Finetuning:
         recipe, posts, options = self.recipe, self._encoded.posts, self._options
         work = self._origin.config, posts.lengths, len(self.checkup.counts), recipe.precision
         predicting = len(posts) * seconds_a_post(*work, None) + START_SECONDS
-        seen = recipe.epochs * (len(self._train) + sum(len(it.train) for it in self._rounds))
+        trainings = [self._train, *(it.train for it in self._rounds)]
+        orders = (order_of(recipe, self._encoded.dataset(it, (), ()).train) for it in trainings)
+        seen = recipe.epochs * sum(order.posts for order in orders)
         training = seen * seconds_a_post(*work, recipe.batch_size)
         training += START_SECONDS * len(self._rounds)
         adapting = 60 * options.adapt_minutes * bool(options.adapt)
         return adapting + predicting + (0 if options.frozen else training)
 
     def run(self, out: Place) -> Assessment:
-        options, origin, multi_label = (
-            self._options,
-            self._origin,
-            self._encoded.labelled.multi_label,
-        )
+        options, origin = self._options, self._origin
         keep_compilations()
         with locked(out):
             choices = options.frozen, self._folds, options.adapt_minutes
@@ -102,6 +121,7 @@ class Finetuning:
             if options.adapt:
                 reading, minutes = Reading(options.adapt_text_column), options.adapt_minutes
                 origin = adapt(origin, options.adapt, reading, out / ADAPTED, minutes, self.recipe)
+                origin = as_read_by(self.recipe, origin)
             learner: Learner = (Frozen if options.frozen else Tuned)(
                 self.recipe, self._encoded, origin
             )
@@ -117,8 +137,8 @@ class Finetuning:
             for (_, held_out), fold in zip(self._rounds, folds, strict=True):
                 logits[held_out] = fold.logits
             tuning = self._train if self._rounds else self._dev
-            decision = calibrate(logits[tuning], self._pick(self._answers, tuning), multi_label)
-            ModelFolder.open(str(out)).save_decision(out / RUN_MODEL, decision)
+            decision = self._calibrate(logits[tuning], self._pick(self._answers, tuning))
+            Description.read(out / RUN_MODEL).deciding(decision).write(out / RUN_MODEL)
         return self._assess(logits, [*folds, final], tuning)
 
     def _assess(self, logits: np.ndarray, fits: Sequence[Fitted], tuning: list[int]) -> Assessment:
@@ -129,7 +149,7 @@ class Finetuning:
         chances, predicted, tfidf = [], [], []
         for train, held_out in rounds:
             rest = sorted(set(tuning) - set(held_out))
-            decision = calibrate(logits[rest], pick(self._answers, rest), multi_label)
+            decision = self._calibrate(logits[rest], pick(self._answers, rest))
             chances.append(decision.probabilities(logits[held_out]))
             predicted += decision.answers(chances[-1])
             known = pick(labelled.examples, train), pick(self._answers, train)
@@ -141,7 +161,7 @@ class Finetuning:
             title=labelled.name,
             method=self.method,
             labels=labels,
-            decision=calibrate(logits[tuning], pick(self._answers, tuning), multi_label),
+            decision=self._calibrate(logits[tuning], pick(self._answers, tuning)),
             examples=pick(labelled.examples, rows),
             true=pick(self._answers, rows),
             predicted=predicted,
@@ -162,15 +182,21 @@ class Finetuning:
             _Round(rows[hands != n].tolist(), rows[hands == n].tolist()) for n in np.unique(hands)
         ]
 
-    def _recipe(self) -> Recipe:
-        options = self._options
-        if options.frozen and options.focal_gamma:
-            raise InputError("a frozen encoder's head has no focal loss; use --class-weights")
-        keys: dict[str, Any] = schedule_for(len(self._train), options.batch_size)._asdict()
-        given = ("epochs", "learning_rate", "class_weights", "focal_gamma", "precision", "seed")
-        keys |= {key: vars(options)[key] for key in given if vars(options)[key] is not None}
-        keys |= {"init_from": options.init, "data.path": self._encoded.labelled.name}
-        keys |= {"data.max_length": self._encoded.max_length, "log_every": 20}
+    def _recipe(self, labelled: Labelled) -> Recipe:
+        options, given = self._options, vars(self._options)
+        for name in _NOT_FROZEN if options.frozen else ():
+            if given[name] != getattr(Options, name):
+                flag = "--" + name.replace("_", "-")
+                raise InputError(f"--frozen fits only a linear head; leave out {flag}, or --frozen")
+        if options.network and options.adapt:
+            raise InputError(f"{options.network} cannot be adapted; leave out --adapt")
+        keys = {key: given[key] for key in _RECIPE_KEYS if given[key] is not None}
+        keys |= {"init_from": options.init, "data.path": labelled.name, "log_every": 20}
+        asked = Recipe.from_settings(load_stages("downstream:table", keys)[""])
+        rows = len(self._train)
+        if asked.negatives:
+            rows = Negatives(number_answers(labelled)[1][self._train], asked.negatives).posts
+        keys = schedule_for(rows, options.batch_size, new=bool(options.network))._asdict() | keys
         return Recipe.from_settings(load_stages("downstream:table", keys)[""])
 
     @staticmethod

@@ -18,11 +18,15 @@ from ...input_pipeline.labelled.encoding import Encoded
 from ..decision import Decision
 from ..inference import Runner
 from ..logbook import read_metrics
+from ..loop import order_of
 from ..metrics import classification_scores
+from ..predictor import Predictor
 from ..recipe import Recipe
+from ..saved.ensemble import open_model
+from ..saved.keeper import describe
 from ..saved.model_folder import ModelFolder
 from ..saved.workdir import Results, drop_checkpoints
-from ..stages import describe, run_stage
+from ..stages import run_stage
 from .linear import Linear, fit_linear
 
 Rows = Sequence[int]
@@ -57,20 +61,17 @@ class Tuned:
     origin: ModelFolder
 
     def fit(self, folder: Place, train: Rows, dev: Rows, asked: Rows, *, final: bool) -> Fitted:
-        recipe = self.recipe
-        steps_an_epoch = math.ceil(len(train) / (recipe.batch_size or 1))
+        recipe, dataset = self.recipe, self.encoded.dataset(train, dev, ())
+        steps_an_epoch = order_of(recipe, dataset.train).steps_per_epoch
         if not (folder / _LOGITS).exists():
             if not (final and len(dev)):
-                seldom = math.ceil(recipe.epochs / _CURVE_POINTS if len(dev) else recipe.epochs)
-                recipe = dataclasses.replace(
-                    recipe, patience=None, eval_every=seldom * steps_an_epoch
-                )
+                seldom = math.ceil(recipe.epochs / _CURVE_POINTS) * steps_an_epoch
+                every = seldom if len(dev) else recipe.steps or recipe.epochs * steps_an_epoch
+                recipe = dataclasses.replace(recipe, patience=None, eval_every=every)
             if not Results.read(folder):
-                run_stage(
-                    recipe, self.encoded.dataset(train, dev, ()), self.origin, folder, brief=True
-                )
-            posts = self.encoded.posts.take(np.asarray(asked, int))
-            logits = Runner(ModelFolder.open(str(folder)), recipe.precision).all(posts)
+                run_stage(recipe, dataset, self.origin, folder, brief=True)
+            examples = [self.encoded.labelled.examples[row] for row in asked]
+            logits = Predictor(open_model(str(folder)), recipe.precision).on_examples(examples)
             write_json(folder / _LOGITS, {"logits": logits.tolist()})
         drop_checkpoints(folder)
         if not final:
@@ -93,6 +94,7 @@ class Frozen:
         self._states = Runner(origin, recipe.precision, head=False).all(encoded.posts)
 
     def fit(self, folder: Place, train: Rows, dev: Rows, asked: Rows, *, final: bool) -> Fitted:
+        train = self._encoded.labelled.with_made_up(train)
         known = self._states[train]
         scale = _GENTLE / (known.std(axis=0) + 1e-3)
         dense = Linear(np.diag(scale), -known.mean(axis=0) * scale)

@@ -16,6 +16,14 @@ class Options:
     learning_rate: float | None = None
     class_weights: bool = False
     focal_gamma: float = 0.0
+    negatives: float | None = None
+    threshold: float | None = None
+    powerset: bool = False
+    chain: str | None = None
+    task_labels: str = ""
+    network: str = ""
+    word_vectors: str = ""
+    clean: bool = False
     max_length: int = 128
     adapt: Sequence[str] = ()
     adapt_text_column: str | None = None

@@ -106,8 +106,7 @@ def _load(path: Place, like: State) -> tuple[dict[str, np.ndarray], Progress]:
     found = sum(int(np.asarray(it).view(np.uint32).sum(dtype=np.uint32)) for it in arrays.values())
     if stored.get("checksum", found) != found:
         raise ValueError("its arrays are not those that were saved")
-    fields = dataclasses.fields(Progress)
-    return arrays, Progress(**{field.name: stored[field.name] for field in fields})
+    return arrays, Progress.of(stored)
 
 
 def _by_name(state: State) -> dict[str, Any]:

@@ -10,14 +10,17 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from ...errors import InputError
 from ...flax_models.dropout import Dropout
-from ...flax_models.heads import HeadKind, LabelHead, Model
+from ...flax_models.heads import HeadKind, LabelHead
+from ...flax_models.model import Model
 from ...input_pipeline.files.outputs import new_folder, write_text
 from ...input_pipeline.packing import Packer, Shape, one_slot
 from ...input_pipeline.text.normalize import normalize
-from ..objectives import rows_of
+from ..objectives.objective import rows_of
+from .description import Description
 from .model_card import model_card
-from .model_folder import Description, ModelFolder
+from .model_folder import ModelFolder
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +36,13 @@ _PROBES = (
 def export(folder: ModelFolder, out: Path, *, keep_head: bool = False) -> float | None:
     """Returns the largest difference from PyTorch, or None where that is not installed."""
     description = folder.description
+    if not folder.class_name(description.head):
+        known = folder.config.family.class_prefix
+        kind = f"a {description.head} head" if known else folder.config.model_type
+        raise InputError(
+            f"transformers has no class for {kind}, so {folder.name} cannot be exported; "
+            "run it with `pragmax predict`"
+        )
     with new_folder(out) as scratch:
         if description.head is HeadKind.SURROGATE and not keep_head:
             # With its head, `AutoModelForSequenceClassification` would refuse a new `num_labels`.
@@ -56,7 +66,7 @@ def export(folder: ModelFolder, out: Path, *, keep_head: bool = False) -> float 
 def _difference_from_pytorch(
     folder: ModelFolder, model: Model, description: Description, exported: Path
 ) -> float:
-    """In the probabilities at each probe's first token, or its hidden state if there is no head."""
+    """In each probe's probabilities, or in the hidden state that a head would read."""
     pairs = _PROBES[::-1] if description.paired else None
     ours = _our_outputs(folder, model, pairs)
     theirs = _pytorch_outputs(exported, description, pairs)
@@ -99,4 +109,5 @@ def _pytorch_outputs(folder: Path, description: Description, pairs: tuple[str, .
     )
     with torch.no_grad():
         outputs = model.eval()(**inputs)[0].numpy()
-    return outputs[:, 0] if outputs.ndim == 3 else outputs
+    read = -1 if tokenizer.padding_side == "left" else 0
+    return outputs[:, read] if outputs.ndim == 3 else outputs

@@ -7,7 +7,7 @@ from typing import Any
 
 from ...flax_models.heads import HeadKind
 from ...input_pipeline.text.normalize import EXPORTED_ENTITIES
-from .model_folder import Description
+from .description import Description
 
 _LABELS_SHOWN = 50
 

@@ -14,28 +14,19 @@ from jax.typing import DTypeLike
 from ...errors import InputError
 from ...flax_models import weights
 from ...flax_models.config import EncoderConfig
-from ...flax_models.heads import (
-    HeadKind,
-    JointHead,
-    LabelHead,
-    Model,
-    TokenHead,
-    abstract_model,
-    make_head,
-)
+from ...flax_models.heads import SEVERAL_LABELS, HeadKind, JointHead, LabelHead, TokenHead
 from ...flax_models.layers import Layers
-from ...input_pipeline.files.manifests import read_json, read_manifest, write_manifest
-from ...input_pipeline.files.model_names import WEIGHTS, find_model, short_name
+from ...flax_models.linked_labels import Structure
+from ...flax_models.model import Model, abstract_model, make_head
+from ...input_pipeline.files.manifests import read_json
+from ...input_pipeline.files.model_names import ENSEMBLE, MEMBERS, WEIGHTS, find_model, short_name
 from ...input_pipeline.files.outputs import replacing, write_json, write_text
 from ...input_pipeline.files.places import Place
 from ...input_pipeline.text.bertweet import BertweetTokenizer
-from ...input_pipeline.text.cues import EMOJI_TABLE
 from ...input_pipeline.text.tokenizer import Tokenizer, is_bertweets
-from ..decision import Decision
+from .description import DESCRIPTION, Description
 from .weights_file import find_weights, weight_names
 
-FORMAT_VERSION = 1
-_DESCRIPTION = "pragmax.json"
 _HEADS = {
     None: HeadKind.CLASSIFIER,
     "single_label_classification": HeadKind.CLASSIFIER,
@@ -51,23 +42,6 @@ _CLASS_SUFFIXES = {
 
 
 @dataclasses.dataclass(frozen=True)
-class Description:
-    head: HeadKind | None
-    labels: tuple[str, ...]
-    max_length: int
-    paired: bool
-    base_model: str
-    history: tuple[dict[str, Any], ...]  # the stages of training since `base_model`
-    emoji_table: str = EMOJI_TABLE  # a record of what cleaned its texts
-    temperature: float = 1.0
-    thresholds: tuple[float, ...] = ()
-
-    @property
-    def decision(self) -> Decision:
-        return Decision(self.head is HeadKind.MULTI_LABEL, self.temperature, tuple(self.thresholds))
-
-
-@dataclasses.dataclass(frozen=True)
 class ModelFolder:
     name: str
     path: Path
@@ -80,7 +54,15 @@ class ModelFolder:
     @classmethod
     def open(cls, name: str) -> Self:
         """A run, a Hugging Face folder or a name on the hub. Its weights are not read yet."""
-        path = find_model(name)
+        return cls.at(name, find_model(name))
+
+    @classmethod
+    def at(cls, name: str, path: Path) -> Self:
+        if (path / ENSEMBLE).exists():
+            raise InputError(
+                f"{name} is an ensemble, which only predicts, and has no class in transformers; "
+                f"give one of the models in {path / MEMBERS}"
+            )
         stored = read_json(path / "config.json")
         try:
             config = EncoderConfig.from_json(stored)
@@ -91,6 +73,8 @@ class ModelFolder:
         tokenizer = (BertweetTokenizer if is_bertweets(path) else Tokenizer).load(path)
         if tokenizer.vocab_size > config.vocab_size:
             raise InputError(f"{name} has more tokens than embeddings; restore its own tokenizer")
+        if config.family.style == "xlnet":
+            config = dataclasses.replace(config, closing_segment=tokenizer.has_closing_segment)
         return cls(
             name, path, file, stored, config, tokenizer, _describe(name, path, stored, config, head)
         )
@@ -99,11 +83,22 @@ class ModelFolder:
         with self.weights_file.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()[:24]
 
+    def class_name(self, head: HeadKind | None) -> str | None:
+        """In transformers, if it has one for this encoder with such a head."""
+        prefix, suffix = self.config.family.class_prefix, _CLASS_SUFFIXES.get(head)
+        return prefix and suffix and prefix + suffix
+
     def load(self, dtype: DTypeLike = jnp.float32) -> Model:
-        return self.load_with_head(self.description.head, self.description.labels, dtype, seed=0)
+        own = self.description
+        return self.load_with_head(own.head, own.labels, dtype, 0, own.structure)
 
     def load_with_head(
-        self, kind: HeadKind | None, labels: tuple[str, ...], dtype: DTypeLike, seed: int
+        self,
+        kind: HeadKind | None,
+        labels: tuple[str, ...],
+        dtype: DTypeLike,
+        seed: int,
+        structure: Structure = (),
     ) -> Model:
         """The stored encoder. Its head too, if kind and labels match; otherwise a new one."""
         if kind is HeadKind.JOINT:
@@ -113,11 +108,12 @@ class ModelFolder:
             assert isinstance(model.head, LabelHead)
             model.head = JointHead(tokens, model.head)
             return model
-        model = abstract_model(self.config, dtype, kind, len(labels))
-        keeps_head = (kind, labels) == (self.description.head, self.description.labels)
+        model = abstract_model(self.config, dtype, kind, len(labels), structure)
+        own = self.description
+        keeps_head = (kind, labels, structure) == (own.head, own.labels, own.structure)
         if kind and not keeps_head:
             layers = Layers(self.config, jnp.dtype(dtype), nnx.Rngs(seed))
-            model.head = make_head(layers, kind, len(labels))
+            model.head = make_head(layers, kind, len(labels), structure)
         try:
             # An array at a time, and not mapped, so that the weights are in memory only once.
             with safetensors.safe_open(self.weights_file, "numpy", backend="pread") as file:
@@ -138,33 +134,28 @@ class ModelFolder:
         for name, content in self.tokenizer.files(cleans_text=cleans_text).items():
             write_text(folder / name, content)
         write_json(folder / "tokenizer_config.json", self._tokenizer_config(description))
-        write_manifest(folder / _DESCRIPTION, FORMAT_VERSION, description)
+        description.write(folder)
         # Last, because a folder is taken for a model once it has this file.
         write_json(folder / "config.json", self._model_config(description))
-
-    def save_decision(self, folder: Place, decision: Decision) -> None:
-        tuned = {"temperature": decision.temperature, "thresholds": decision.thresholds}
-        description = dataclasses.replace(self.description, **tuned)
-        write_manifest(folder / _DESCRIPTION, FORMAT_VERSION, description)
 
     def _model_config(self, description: Description) -> dict[str, Any]:
         outdated = ("id2label", "label2id", "num_labels", "_num_labels", "problem_type")
         outdated += ("_name_or_path", "torch_dtype", "tokenizer_class", "transformers_version")
         config = {key: value for key, value in self.stored_config.items() if key not in outdated}
-        config["architectures"] = [
-            self.config.family.class_prefix + _CLASS_SUFFIXES[description.head]
-        ]
+        config["architectures"] = list(filter(None, [self.class_name(description.head)]))
         config |= {"dtype": "float32", "tie_word_embeddings": True}
         if description.labels:
             config["id2label"] = dict(enumerate(description.labels))
             config["label2id"] = {label: number for number, label in enumerate(description.labels)}
-            several = description.head is HeadKind.MULTI_LABEL
+            several = description.head in SEVERAL_LABELS
             config["problem_type"] = f"{'multi' if several else 'single'}_label_classification"
         return config
 
     def _tokenizer_config(self, description: Description) -> dict[str, Any]:
-        segments = [] if self.config.family.like_roberta else ["token_type_ids"]
+        style = self.config.family.style
+        segments = [] if style == "roberta" else ["token_type_ids"]
         return {
+            "padding_side": "left" if style == "xlnet" else "right",
             "model_input_names": ["input_ids", *segments, "attention_mask"],
             "model_max_length": description.max_length
             if description.labels
@@ -178,12 +169,8 @@ class ModelFolder:
 def _describe(
     name: str, path: Path, stored: dict[str, Any], config: EncoderConfig, head: HeadKind | None
 ) -> Description:
-    if (path / _DESCRIPTION).exists():
-        own = read_manifest(path / _DESCRIPTION, FORMAT_VERSION, Description)
-        kind = HeadKind(own.head) if own.head else None
-        return dataclasses.replace(
-            own, head=kind, labels=tuple(own.labels), history=tuple(own.history)
-        )
+    if (path / DESCRIPTION).exists():
+        return Description.read(path)
     labels: tuple[str, ...] = ()
     if head is HeadKind.CLASSIFIER:
         by_number = stored.get("id2label") or {"0": "LABEL_0", "1": "LABEL_1"}

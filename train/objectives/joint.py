@@ -8,10 +8,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Int, PRNGKeyArray
 
-from ..flax_models.heads import HeadKind
-from ..input_pipeline.batch import Batch
-from ..input_pipeline.posts import Posts
-from .objectives import MaskedTokens, Objective, Question, Sums, Surrogate
+from ...flax_models.heads import HeadKind
+from ...input_pipeline.batch import Batch
+from ...input_pipeline.posts import Posts
+from .objective import Objective, Question, Sums
+from .pretraining import MaskedTokens, Surrogate
 
 _APART = -1e9  # not infinite, so that a post with no companion has a gradient of 0
 

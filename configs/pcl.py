@@ -1,0 +1,61 @@
+"""Rao's detectors of patronizing language. `pragmax reproduce pcl` trains and joins them.
+
+    pragmax train --config=pcl:a --config.data.path=dontpatronizeme --workdir=runs/pcl
+
+The paper's dev F1 on task A is 0.521 from RoBERTa, and 0.543 from its whole system.
+"""
+
+from ml_collections import ConfigDict
+
+from . import downstream, rm
+
+_P1 = (
+    "unbalanced_power_relations,shallow_solution,presupposition,authority_voice,"
+    "metaphor,compassion,the_poorer_the_merrier"
+)
+_P2 = ",".join(_P1.split(",")[number - 1] for number in (1, 2, 6, 7, 4, 5, 3))
+_MULTI_TASK = {"task_labels": "pcl", "focal_gamma": 2.0}
+_B = {"focal_gamma": 2.0}
+_NEW_NETWORK = {"learning_rate": 1e-3, "weight_decay": 0.0, "epochs": 10}
+
+# Each one's task, and how it differs from the paper's usual settings.
+_CLASSIFIERS = {
+    "a": ("pcl_a", {}),
+    "a_focal": ("pcl_a", _B),
+    "b": ("pcl_b", _B),
+    "multi_task": ("pcl", _MULTI_TASK),
+    "powerset": ("pcl_b", {"powerset": True}),
+    "chain_p1": ("pcl_b", {**_B, "chain": _P1}),
+    "chain_p2": ("pcl_b", {**_B, "chain": _P2}),
+    "chain": ("pcl_b", {**_B, "chain": f"{_P1};{_P2}"}),
+    "lsan": ("pcl_b", {**_B, **_NEW_NETWORK, "network": "lsan"}),
+    "recommended": (
+        "pcl",
+        {**_MULTI_TASK, "clean": False, "threshold": None, "negatives": 2.0, "batch_size": 16},
+    ),
+}
+VARIANTS = (*_CLASSIFIERS, "troberta")
+
+
+def get_config(variant: str = "recommended") -> ConfigDict:
+    if variant == "troberta":
+        return _troberta()
+    task, changes = _CLASSIFIERS[variant]
+    config = downstream.get_config(task)
+    config.data.max_length = 200
+    config.batch_size = 32
+    config.learning_rate = 2e-5
+    config.epochs = 5
+    config.patience = 2
+    config.threshold = 0.35
+    config.clean = True
+    config.update(changes)
+    return config
+
+
+def _troberta() -> ConfigDict:
+    """Random masking of a prepared corpus of related texts. The paper gives no settings."""
+    config = rm.get_config("naive")
+    config.batch_size = 32
+    config.epochs = 3
+    return config

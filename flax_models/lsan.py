@@ -1,0 +1,59 @@
+"""The label-specific attention network of Xiao et al. (2019): a BiLSTM, and a vector a label."""
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+from jaxtyping import Array, Float, Int
+
+from .dropout import Dropout
+from .encoder import Rows
+from .layers import Layers
+from .recurrent import BiLstm, mean_within, softmax_within, sum_within
+
+
+class LsanEncoder(nnx.Module):
+    """Each direction is as wide as a word's vector, so that a label's can be matched to it."""
+
+    def __init__(self, make: Layers) -> None:
+        self.config = config = make.config
+        self.words = make.embed(config.vocab_size, config.embedding_size)
+        self.lstm = BiLstm(make, config.embedding_size, config.hidden_size)
+        self.dtype = make.dtype
+
+    def states(self, rows: Rows, dropout: Dropout) -> Float[Array, "rows length hidden"]:
+        x = dropout.features(self.words(rows.tokens), self.config.hidden_dropout_prob)
+        return self.lstm(x.astype(self.dtype), rows)
+
+    def __call__(
+        self, rows: Rows, read: Int[Array, "slots"], dropout: Dropout
+    ) -> Float[Array, "slots hidden"]:
+        """Without a head, a post is the mean of its states."""
+        return mean_within(self.states(rows, dropout), rows.firsts)[read]
+
+
+class LsanHead(nnx.Module):
+    def __init__(self, make: Layers, labels: int) -> None:
+        config = make.config
+        self.attention = make.linear(config.hidden_size, config.intermediate_size)
+        self.queries = make.param(labels, config.intermediate_size)
+        self.label_vectors = make.param(labels, config.embedding_size)
+        self.self_gate, self.label_gate = (make.linear(config.hidden_size, 1) for _ in range(2))
+        self.output = make.linear(config.hidden_size, labels)
+
+    def __call__(
+        self, states: Float[Array, "rows length hidden"], rows: Rows, read: Int[Array, "slots"]
+    ) -> Float[Array, "slots labels"]:
+        def pooled(weights: Array, values: Array) -> Float[Array, "slots labels width"]:
+            return sum_within(weights[..., None] * values[..., None, :], rows.firsts)[read]
+
+        scores = jnp.inner(jnp.tanh(self.attention(states)), self.queries[...])
+        by_self = pooled(softmax_within(scores, rows.firsts), states)
+        directions = jnp.split(states, 2, axis=-1)
+        matched = [pooled(jnp.inner(it, self.label_vectors[...]), it) for it in directions]
+        by_label = jnp.concatenate(matched, axis=-1)
+
+        # Two sigmoids over their sum, taken in logarithms because both may be near zero.
+        gates = self.self_gate(by_self), self.label_gate(by_label)
+        share = jax.nn.sigmoid(jax.nn.log_sigmoid(gates[0]) - jax.nn.log_sigmoid(gates[1]))
+        mixed = share * by_self + (1 - share) * by_label
+        return jnp.einsum("slh,lh->sl", mixed, self.output.weight[...]) + self.output.bias[...]

@@ -1,0 +1,141 @@
+"""Don't Patronize Me! (Pérez-Almendros et al.), from its owners' files, and tRoBERTa's texts."""
+
+import dataclasses
+import itertools
+import logging
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ...errors import InputError
+from ..files.places import Place, children
+from ..files.rows import Broken, Reading, Row
+from ..files.tables import Table, suffix_of
+from ..labelled.examples import DEV, TEST, TRAIN, Example, Labelled
+from ..labelled.splits import hold_out
+from ..text.normalize import normalize
+
+log = logging.getLogger(__name__)
+
+PCL = "pcl"
+KINDS = (
+    *("unbalanced_power_relations", "shallow_solution", "presupposition", "authority_voice"),
+    *("metaphor", "compassion", "the_poorer_the_merrier"),
+)
+PCL_TASKS = {"pcl_a": (PCL,), "pcl_b": KINDS, "pcl": (PCL, *KINDS)}
+SPLITS = ("official", "paper")
+
+_FOLDER, _PARAGRAPHS, _UNLABELLED = "dontpatronizeme", "dontpatronizeme_pcl.tsv", "task4_test.tsv"
+_SPLIT_FILES = {TRAIN: "train_semeval_parids-labels.csv", TEST: "dev_semeval_parids-labels.csv"}
+_FIELDS = ("id", "article", "keyword", "country", "text", "label")
+_SOURCE = "https://github.com/Perez-AlmendrosC/dontpatronizeme"
+_SEED, _HELD_OUT = 0, 0.2
+# Each folder's column, and its encoding where that is not UTF-8.
+_RELATED = {
+    "metaphor_mohx": Reading("sentence"),
+    "metaphor_trofi": Reading("sentence"),
+    "metaphor_vua": Reading("sentence", "latin-1"),
+    "talkdown": Reading("quotedpost"),
+}
+_RELATED_TEXTS = 7000
+
+
+def read_pcl(data: Place, task: str, split: str) -> Labelled:
+    """The reported rows, which the owners call dev, are its test. Its dev is a tenth of train."""
+    examples = _official(_folder(data))
+    if split == "paper":
+        examples = _resplit(sorted(examples, key=lambda it: it.line), by_kinds=task != "pcl_a")
+    kept = [example for example in examples if example.text or example.split == TEST]
+    dropped = {"no text": len(examples) - len(kept)} if len(kept) < len(examples) else {}
+    whole = hold_out(Labelled(task, kept, True, dropped), [DEV], _SEED)
+    wanted = PCL_TASKS[task]
+    asked = [
+        it._replace(labels=tuple(n for n in it.labels if n in wanted)) for it in whole.examples
+    ]
+    labelled = dataclasses.replace(whole, examples=asked)
+    if absent := [label for label in wanted if label not in labelled.labels]:
+        raise InputError(f"no paragraph in {data} is marked {absent[0]}; give the whole files")
+    return labelled
+
+
+def read_unlabelled(data: Place) -> list[Example] | None:
+    """The official test paragraphs, if they are there."""
+    path = _folder(data) / _UNLABELLED
+    if not path.exists():
+        return None
+    return [Example(normalize(row.text("text")), (), line=row.line) for row in _rows(path)]
+
+
+def related_texts(data: Place) -> list[str]:
+    """About 7,000 texts of metaphor and condescension, as evenly from each set as they allow."""
+    root = data if (data / _FOLDER).exists() else data.resolve().parent
+    draw, sets = np.random.default_rng(_SEED), []
+    for name, reading in _RELATED.items():
+        paths = (it for it in children(root / name) if suffix_of(it) in (".csv", ".jsonl"))
+        tables = [Table.open(path, reading) for path in sorted(paths, key=str)]
+        texts = sorted(
+            {row.text(it.text_column).strip() for it in tables for row in it.rows()} - {""}
+        )
+        log.info("%s: %s texts", root / name, f"{len(texts):,}")
+        sets.append([texts[number] for number in draw.permutation(len(texts))])
+    if not any(sets):
+        raise InputError(f"{root} has none of {', '.join(_RELATED)}; add one of those folders")
+    in_turns = itertools.chain.from_iterable(itertools.zip_longest(*sets))
+    return list(itertools.islice(filter(None, in_turns), _RELATED_TEXTS))
+
+
+def _folder(data: Place) -> Place:
+    folder = data / _FOLDER if (data / _FOLDER).exists() else data
+    for name in (_PARAGRAPHS, *_SPLIT_FILES.values()):
+        if not (folder / name).exists():
+            raise InputError(f"{folder} lacks {name}; ask its owners, at {_SOURCE}")
+    return folder
+
+
+def _rows(path: Place) -> list[Row]:
+    """Without the disclaimer that stands above them, or a header."""
+    rows = Table.open(path, Reading("text", fields=_FIELDS)).rows()
+    below = itertools.dropwhile(lambda row: not re.fullmatch(r"(t_)?\d+", row.text("id")), rows)
+    return [row for row in below if any(row.cells.values())]
+
+
+def _official(folder: Place) -> list[Example]:
+    """In the order of the split's files."""
+    paragraphs = {row.text("id"): row for row in _rows(folder / _PARAGRAPHS)}
+    examples = []
+    for split, name in _SPLIT_FILES.items():
+        table = Table.open(folder / name, Reading("par_id"))
+        column = table.find(("label",))
+        for row in (row for row in table.rows() if any(row.cells.values())):
+            paragraph = paragraphs.pop(row.text(table.text_column).strip(), None)
+            marks = re.findall(r"\d+", row.text(column))
+            if paragraph is None:
+                reason = f"its paragraph is listed twice, or is not in {_PARAGRAPHS}"
+                raise Broken(row.line, reason).refusal(table.path)
+            if len(marks) != len(KINDS) or not set(marks) <= {"0", "1"}:
+                raise Broken(row.line, "its label is not seven marks of 0 or 1").refusal(table.path)
+            if (grade := paragraph.text("label").strip()) not in list("01234"):
+                raise Broken(paragraph.line, "its label is not 0 to 4").refusal(
+                    folder / _PARAGRAPHS
+                )
+            labels = itertools.compress((PCL, *KINDS), [int(grade) >= 2, *map(int, marks)])
+            text = normalize(paragraph.text("text"))
+            examples.append(Example(text, tuple(labels), None, split, paragraph.line))
+    if paragraphs:
+        log.warning("%s: %d paragraphs are in neither split, and left out", folder, len(paragraphs))
+    return examples
+
+
+def _resplit(examples: Sequence[Example], *, by_kinds: bool) -> list[Example]:
+    """80 to 20, stratified as in the paper: plainly for task A, and iteratively for B."""
+    from iterstrat.ml_stratifiers import MultilabelStratifiedShuffleSplit
+    from sklearn.model_selection import StratifiedShuffleSplit
+
+    marks = np.array([[name in it.labels for name in (PCL, *KINDS)] for it in examples])
+    splitter: Any = MultilabelStratifiedShuffleSplit if by_kinds else StratifiedShuffleSplit
+    splits = splitter(n_splits=1, test_size=_HELD_OUT, random_state=_SEED)
+    _, held_out = next(splits.split(marks, marks[:, 1:] if by_kinds else marks[:, 0]))
+    places = dict.fromkeys(held_out.tolist(), TEST)
+    return [it._replace(split=places.get(row, TRAIN)) for row, it in enumerate(examples)]

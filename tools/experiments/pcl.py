@@ -1,0 +1,68 @@
+"""`reproduce pcl`: its flags, and its report."""
+
+import argparse
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from ...errors import unknown_name
+from ...train.pcl.systems import RECOMMENDED, SYSTEMS
+from .. import options
+from ..terminal import print_table
+
+if TYPE_CHECKING:
+    from ...input_pipeline.files.places import Place
+
+_ALL = "all"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    about = f"{_ALL}, or any of {', '.join(SYSTEMS)} (default: {RECOMMENDED})"
+    parser.add_argument("--systems", nargs="+", action="extend", metavar="NAME", help=about)
+    about = f"in place of every member's encoder: {options.MODEL_HELP}"
+    parser.add_argument("--init", metavar="MODEL", help=about)
+    about = "the organisers' split, or one of 80 to 20 as the paper draws it (default: official)"
+    parser.add_argument("--split", choices=("official", "paper"), default="official", help=about)
+    options.add_word_vectors(parser)
+    options.add_translators(parser)
+
+
+def run(arguments: argparse.Namespace, overrides: Mapping[str, Any]) -> None:
+    typed = [it for each in arguments.systems or [RECOMMENDED] for it in each.lower().split(",")]
+    names = [it.replace("-", "_") for name in typed for it in (SYSTEMS if name == _ALL else [name])]
+    for name in names:
+        if name not in SYSTEMS:
+            raise unknown_name("system", name, SYSTEMS)
+
+    from ...input_pipeline.files.locks import locked
+    from ...train.pcl.members import Members
+    from ...train.pcl.study import MEMBERS, Study
+
+    out = arguments.out
+    given = ("split", "init", "word_vectors", "translators", "prompts")
+    choices = {name: vars(arguments)[name] for name in given}
+    members = Members(arguments.data, out / MEMBERS, overrides=overrides, **choices)
+    members.terms().claim(out)
+    with locked(out):
+        study, skipped = Study(members, out), {}
+        for name in dict.fromkeys(names):
+            if reason := study.run(name, SYSTEMS[name]):
+                skipped[name] = reason
+            _report(out)
+        print_table(_report(out))
+    for name, reason in skipped.items():
+        print(f"skipped {name}: {reason}")
+
+
+def _report(out: "Place") -> Sequence[Sequence[str]]:
+    """Of every system in the folder."""
+    from ...train.pcl.study import Outcome
+    from .pcl_tables import COLUMNS, result_rows, tables
+    from .tables import write_results
+
+    places = {name: place for place, name in enumerate(SYSTEMS)}
+    outcomes = sorted(
+        Outcome.all_in(out), key=lambda it: (places.get(it.system, len(places)), it.system)
+    )
+    found = tables(outcomes)
+    write_results(out, result_rows(outcomes), found, COLUMNS)
+    return found[0].rows

@@ -1,0 +1,61 @@
+"""The tables of `reproduce pcl`, beside the dev scores that Rao (2022) prints."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ...input_pipeline.tasks.pcl import KINDS
+from ...train.pcl.study import Outcome
+from .tables import Table
+
+SCORES = ("task_a_f1", "task_b_f1", "task_b_f1_positives")
+COLUMNS = ("system", *SCORES, *(it + end for it in SCORES for end in ("_low", "_high")), "init")
+# Tasks A and B, from its Tables 4 to 7.
+_PAPER = {
+    "roberta": (0.521, None),
+    "troberta": (0.530, 0.503),
+    "focal": (0.537, None),
+    "focal_ensemble": (0.543, None),
+    "ernie": (0.535, 0.498),
+    "xlnet": (0.539, 0.500),
+    "bert_large": (None, 0.497),
+    "lsan": (None, 0.493),
+    "ensemble": (0.538, 0.502),
+    "multi_task": (0.541, 0.505),
+    "chain_p1": (None, 0.548),
+    "chain_p2": (None, 0.550),
+    "binary_relevance": (None, 0.492),
+    "powerset": (None, 0.479),
+    "chain": (None, 0.506),
+}
+
+
+def result_rows(outcomes: Sequence[Outcome]) -> list[dict[str, Any]]:
+    """A score that a system does not have is left out."""
+    return [
+        {"system": outcome.system, "init": outcome.init}
+        | {
+            name + end: value
+            for name in SCORES
+            for end, value in zip(("", "_low", "_high"), outcome.scores.get(name, ()), strict=False)
+        }
+        for outcome in outcomes
+    ]
+
+
+def tables(outcomes: Sequence[Outcome]) -> list[Table]:
+    overall: list[Sequence[str]] = [
+        ("System", "From", "A", "B", "B on positives", "Paper's A", "Paper's B")
+    ]
+    by_kind: list[Sequence[str]] = [("System", *(kind.replace("_", " ") for kind in KINDS))]
+    for outcome in outcomes:
+        paper = ("" if it is None else f"{it:.3f}" for it in _PAPER.get(outcome.system, [None] * 2))
+        ours = (_ranged(outcome.scores, name) for name in SCORES)
+        overall.append((outcome.system, outcome.init, *ours, *paper))
+        if KINDS[0] in outcome.scores:
+            by_kind.append((outcome.system, *(f"{outcome.scores[it][0]:.3f}" for it in KINDS)))
+    found = [Table("Dev F1, with 95% intervals", overall, texts=2)]
+    return found + [Table("Each kind's F1, over all paragraphs", by_kind, 1)] * (len(by_kind) > 1)
+
+
+def _ranged(scores: Mapping[str, Sequence[float]], name: str) -> str:
+    return "{:.3f} ({:.3f} to {:.3f})".format(*scores[name]) if name in scores else ""

@@ -1,0 +1,158 @@
+"""Joins classifiers into an ensemble, and fits its weights and thresholds to held-out rows."""
+
+import collections
+import itertools
+import logging
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+
+from ...errors import InputError
+from ...flax_models.heads import HeadKind
+from ...input_pipeline.files.model_names import MEMBERS, short_name
+from ...input_pipeline.files.places import Place, share
+from ...input_pipeline.labelled.examples import Labelled, label_names
+from ..decision import Decision
+from ..metrics import as_matrix, f1_scores, macro
+from ..saved.description import Description
+from ..saved.ensemble import DEEPEST, MOST_MEMBERS, Blend, Ensemble, opinion
+from ..saved.model_folder import ModelFolder
+from .calibration import calibrate
+
+log = logging.getLogger(__name__)
+
+_FINEST, _MOST_TRIED = 10, 2000  # weights go in tenths, unless that makes too large a grid
+
+
+class Tuning(NamedTuple):
+    rows: Labelled  # that no member learned from
+    logits: Sequence[Float[np.ndarray, "rows own_labels"]]  # of each member
+
+
+class Joining:
+    """Making one checks that the members fit together."""
+
+    def __init__(self, members: Sequence[ModelFolder | Ensemble], threshold: float | None) -> None:
+        if not 2 <= len(members) <= MOST_MEMBERS:
+            raise InputError(f"an ensemble has 2 to {MOST_MEMBERS} models; give that many")
+        first = members[0].description
+        self.members, self.multi_label = members, first.decision.multi_label
+        for member in members:
+            own = member.description
+            if not own.labels:
+                raise InputError(f"{member.name} is not a classifier; leave it out")
+            if _depth(member) >= DEEPEST:
+                raise InputError(f"{member.name} is nested {DEEPEST} deep; give its members")
+            alike = (own.decision.multi_label, own.paired) == (self.multi_label, first.paired)
+            if not (alike and (self.multi_label or set(own.labels) == set(first.labels))):
+                raise InputError(
+                    f"{member.name} answers another question than {members[0].name} "
+                    f"({', '.join(own.labels[:9])}); join models of the same table"
+                )
+        self.labels = label_names(label for it in members for label in it.description.labels)
+        for member in members:
+            if odd := sorted(set(member.description.labels) - set(self.labels)):
+                raise InputError(f"the models spell {odd[0]!r} in two ways; train them alike")
+        if threshold and not self.multi_label and len(self.labels) > 2:
+            raise InputError("these models have over two classes; leave out the threshold")
+        self._threshold = threshold
+        self._has = np.array([np.isin(self.labels, it.description.labels) for it in members])
+
+    def save(self, folder: Place, method: str, tuning: Tuning | None) -> Decision:
+        """`method` is weighted, mean or vote. Only the first needs `tuning`."""
+        if method == "vote" and self._threshold:
+            raise InputError("in a vote each model keeps its own threshold; leave that out")
+        weights, decision = np.ones(len(self.members)), Decision(self.multi_label)
+        if method != "vote":
+            weights, decision = self._fit(method == "weighted", tuning)
+        kept = np.flatnonzero(weights)
+        for number, member in enumerate(self.members):
+            log.info("%s: weight %.2f", member.name, weights[number] / weights.sum())
+            if number in kept:
+                share(member.path, folder / MEMBERS / str(number + 1))
+        by_label = (self._has * weights[:, None] / weights.sum())[kept].tolist()
+        blend = Blend([str(number + 1) for number in kept], by_label, method == "vote")
+        blend.write(folder, self._description(method).deciding(decision))
+        return decision
+
+    def _fit(self, search: bool, tuning: Tuning | None) -> tuple[np.ndarray, Decision]:
+        equal = np.ones(len(self.members))
+        if tuning is None:
+            return equal, Decision(self.multi_label, thresholds=self._untuned_thresholds())
+        true = tuning.rows.answers(self.labels)
+        truth, pairs = (
+            as_matrix(true, len(self.labels)),
+            zip(self.members, tuning.logits, strict=True),
+        )
+        opinions = np.array([opinion(it.description, logits, self.labels) for it, logits in pairs])
+
+        def logits(weights: np.ndarray) -> np.ndarray:
+            return Blend((), (self._has * weights[:, None]).tolist()).logits(
+                opinions, self.multi_label
+            )
+
+        def decided(weights: np.ndarray) -> Decision:
+            fixed = self._fixed(second_is_rarer=truth[:, -1].mean() <= 0.5)
+            return calibrate(logits(weights), true, self.multi_label, fixed)
+
+        def merit(weights: np.ndarray) -> tuple[float, float]:
+            """Of weights that score alike, the most even ones win."""
+            chosen = at_equal.chosen(at_equal.probabilities(logits(weights)))
+            f1 = f1_scores((chosen & truth).sum(axis=0), truth.sum(axis=0), chosen.sum(axis=0))
+            return macro(f1), -float(np.std(weights / weights.sum()))
+
+        at_equal = decided(equal)
+        tried = [equal, *(it for it in _grid(len(equal)) if search and (it @ self._has).all())]
+        best = max(tried, key=merit)
+        return best, decided(best)
+
+    def _fixed(self, *, second_is_rarer: bool) -> tuple[float, ...]:
+        if not self._threshold:
+            return ()
+        if self.multi_label:
+            return (self._threshold,) * len(self.labels)
+        return (self._threshold if second_is_rarer else round(1 - self._threshold, 9),)
+
+    def _untuned_thresholds(self) -> tuple[float, ...]:
+        """Unless one was given, the mean of the members' own."""
+        if self._threshold and not self.multi_label:
+            raise InputError("only rows can tell which label is the rarer; add --dev FILE")
+        if self._threshold or not any(it.description.thresholds for it in self.members):
+            return self._fixed(second_is_rarer=True)
+        own = collections.defaultdict[str, list[float]](list)
+        for description in (member.description for member in self.members):
+            labels, thresholds = description.labels, description.thresholds
+            if thresholds and not self.multi_label:
+                thresholds = (1 - thresholds[0], thresholds[0])
+            for label, threshold in itertools.zip_longest(labels, thresholds, fillvalue=0.5):
+                own[str(label)].append(float(threshold))
+        decided = self.labels if self.multi_label else self.labels[1:]
+        return tuple(round(float(np.mean(own[label])), 6) for label in decided)
+
+    def _description(self, method: str) -> Description:
+        owns, names = zip(
+            *((it.description, short_name(it.name)) for it in self.members), strict=True
+        )
+        return Description(
+            head=HeadKind.MULTI_LABEL if self.multi_label else HeadKind.CLASSIFIER,
+            labels=self.labels,
+            max_length=min(own.max_length for own in owns),
+            paired=owns[0].paired,
+            base_model=", ".join(dict.fromkeys(own.base_model for own in owns)),
+            history=({"objective": f"{method} ensemble", "data": ", ".join(names)},),
+        )
+
+
+def _grid(members: int) -> Iterator[np.ndarray]:
+    """Every way to share some parts among the members."""
+    sizes = range(_FINEST, 0, -1)
+    parts = next(n for n in sizes if math.comb(n + members - 1, n) <= _MOST_TRIED)
+    for owners in itertools.combinations_with_replacement(range(members), parts):
+        yield np.bincount(owners, minlength=members).astype(float)
+
+
+def _depth(model: ModelFolder | Ensemble) -> int:
+    return 1 + max(map(_depth, model.members)) if isinstance(model, Ensemble) else 0

@@ -1,0 +1,1 @@
+"""`reproduce pcl`: the systems of Rao (2022), trained, joined and scored."""

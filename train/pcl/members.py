@@ -1,0 +1,168 @@
+"""Trains each model that a system needs, once, and keeps its logits beside it."""
+
+import dataclasses
+import functools
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float
+
+from ...configs.loader import load_stages
+from ...errors import InputError
+from ...input_pipeline.corpus.prepare import Options, prepare
+from ...input_pipeline.corpus.store import MANIFEST
+from ...input_pipeline.files.locks import locked
+from ...input_pipeline.files.manifests import fingerprint_of, read_json
+from ...input_pipeline.files.outputs import write_json, write_text
+from ...input_pipeline.files.places import Place, typed_path
+from ...input_pipeline.files.raw_posts import ANY_LANGUAGE
+from ...input_pipeline.labelled.examples import DEV, MADE_UP, TRAIN, Example, Labelled
+from ...input_pipeline.tasks.pcl import PCL, read_pcl, related_texts
+from ...input_pipeline.text.word_vectors import WordVectors
+from ..augment.methods import Augmentation
+from ..benchmark.outcomes import Terms
+from ..predictor import Predictor
+from ..recipe import Recipe
+from ..saved.ensemble import open_model
+from ..saved.model_folder import ModelFolder
+from ..saved.origin import open_origin
+from ..saved.workdir import FREE_TO_CHANGE, Results, claim, drop_checkpoints
+from ..stages import encode_task, run_stage, run_stages
+from .systems import ENCODERS, ROBERTA, TROBERTA, Member
+
+_SET_BY_FLAGS = ("init_from", "seed", "data.path", "data.task", "data.split", "objective")
+_NEVER = 2**31 - 1
+
+
+class UnavailableError(InputError):
+    """Weights or data that one system needs, and that the others can do without."""
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Members:
+    data: Place
+    folder: Place
+    split: str
+    init: str | None  # in place of every encoder
+    overrides: Mapping[str, Any]  # of every classifier's config
+    word_vectors: str = ""
+    translators: Sequence[str] | None = None
+    prompts: Sequence[str] | None = None
+
+    def recipe(self, member: Member) -> Recipe:
+        for key in self.overrides.keys() & _SET_BY_FLAGS:
+            raise InputError(f"here {key} is not a key to set; leave out --config.{key}")
+        keys = {"init_from": self.init or ENCODERS[member.encoder], "seed": member.seed}
+        keys |= {"data.path": str(self.data), "data.split": self.split}
+        if "steps" in self.overrides:  # the last model is scored, as in the benchmark
+            keys |= {"patience": None, "eval_every": _NEVER}
+        settings = load_stages(f"pcl:{member.variant}", {**keys, **self.overrides})[""]
+        if settings["network"] and self.word_vectors:
+            settings["word_vectors"] = self.word_vectors
+        return Recipe.from_settings(settings)
+
+    def terms(self) -> Terms:
+        """What all the systems in one folder share. This also checks the data and the flags."""
+        settings = self.recipe(Member("a")).settings()
+        keys = {key: settings[key] for key in self.overrides if key not in FREE_TO_CHANGE}
+        self.labelled(PCL)
+        if self.word_vectors:
+            WordVectors.read(typed_path(self.word_vectors))
+        weights = self.init and f"the weights {ModelFolder.open(self.init).fingerprint()}"
+        flags = {"--split": self.split} | ({"--init": weights} if weights else {})
+        return Terms("pcl", False, keys | flags)
+
+    @functools.cache  # noqa: B019  (there is one, for the whole command)
+    def labelled(self, task: str) -> Labelled:
+        return read_pcl(self.data, task, self.split)
+
+    def require(self, member: Member) -> None:
+        """Finds out, before anything is trained, whether all that it starts from can be had."""
+        if Results.read(self.folder / member.name):
+            return
+        recipe = self.recipe(member)
+        try:
+            origin = None if recipe.word_vectors else ModelFolder.open(recipe.init_from)
+            if origin and member.encoder == TROBERTA:
+                if origin.config.family.style not in ("roberta", "bert"):
+                    raise InputError(f"{origin.name} cannot learn from masked tokens")
+                self._related_texts  # noqa: B018
+            if member.augmentation:
+                self._augmentation(member).copies([], 1, seed=0)
+        except InputError as error:
+            raise UnavailableError(str(error)) from error
+
+    def trained(self, member: Member) -> Place:
+        recipe, folder = self.recipe(member), self.folder / member.name
+        labelled = self.labelled(recipe.data_task)
+        inputs = {"data": _fingerprint(labelled.examples), "made up by": self._maker(member)}
+        if member.encoder == TROBERTA and not Results.read(folder):
+            recipe = dataclasses.replace(recipe, init_from=self._troberta(recipe))
+        with locked(folder):
+            claim(folder, recipe, inputs)
+            if not Results.read(folder):
+                origin = open_origin(recipe)
+                labelled = self._augmented(labelled, member) if member.augmentation else labelled
+                encoded = encode_task(recipe, labelled, origin.config, origin.tokenizer)
+                dev = labelled.rows_in(DEV) if recipe.patience else ()
+                dataset = encoded.dataset(labelled.rows_in(TRAIN), dev, ())
+                run_stage(recipe, dataset, origin, folder, brief=True)
+            drop_checkpoints(folder)
+        return folder
+
+    def logits(self, member: Member, rows: Sequence[Example]) -> Float[np.ndarray, "rows labels"]:
+        folder = self.folder / member.name
+        path = folder / f"logits-{_fingerprint(rows)}.json"
+        if not path.exists():
+            predictor = Predictor(open_model(str(folder)), self.recipe(member).precision)
+            write_text(path, json.dumps({"logits": predictor.on_examples(rows).tolist()}))
+        return np.array(read_json(path)["logits"])
+
+    @functools.cached_property
+    def _related_texts(self) -> list[str]:
+        return related_texts(self.data)
+
+    def _troberta(self, like: Recipe) -> str:
+        texts, corpus, run = (self.folder / it for it in ("related.jsonl", "related", TROBERTA))
+        if not (corpus / MANIFEST).exists():
+            if not texts.exists():
+                lines = (json.dumps({"text": text}) + "\n" for text in self._related_texts)
+                write_text(texts, "".join(lines))
+            length = min(128, ModelFolder.open(like.init_from).config.max_length)
+            options = Options(like.init_from, language=ANY_LANGUAGE, min_words=1, max_length=length)
+            prepare([str(texts)], corpus, options)
+        keys = {"init_from": like.init_from, "data.path": str(corpus), "steps": like.steps}
+        keys |= {"precision": like.precision, "eval_posts": 200}
+        run_stages(load_stages(f"pcl:{TROBERTA}", keys), run)
+        drop_checkpoints(run)
+        return str(run)
+
+    def _augmentation(self, member: Member) -> Augmentation:
+        init = self.init or ENCODERS[ROBERTA]
+        return Augmentation(
+            member.augmentation, init, translators=self.translators, prompts=self.prompts
+        )
+
+    def _maker(self, member: Member) -> str:
+        translating = member.augmentation == "back-translation"
+        return repr((self.translators, self.prompts)) if translating else member.augmentation
+
+    def _augmented(self, labelled: Labelled, member: Member) -> Labelled:
+        """With one copy of each patronizing training paragraph. They are kept, for resuming."""
+        originals = [it for it in labelled.examples if it.split == TRAIN and it.labels]
+        path = self.folder / member.name / "made_up.json"
+        if not path.exists():
+            texts = [example.text for example in originals]
+            write_json(path, {"copies": self._augmentation(member).copies(texts, 1, member.seed)})
+        made = [
+            original._replace(text=copy, split=MADE_UP, made_from=original.text)
+            for original, copies in zip(originals, read_json(path)["copies"], strict=True)
+            for copy in copies
+        ]
+        return dataclasses.replace(labelled, examples=[*labelled.examples, *made])
+
+
+def _fingerprint(rows: Sequence[Example]) -> str:
+    return fingerprint_of([(row.text, row.labels, row.split) for row in rows])

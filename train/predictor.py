@@ -1,0 +1,69 @@
+"""Gives posts labels, with a classifier, a surrogate model or an ensemble."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from jaxtyping import Float
+
+from ..errors import InputError
+from ..input_pipeline.labelled.examples import Example
+from ..input_pipeline.text.normalize import normalize
+from .inference import Runner
+from .saved.ensemble import Ensemble, opinion
+from .saved.model_folder import ModelFolder
+
+
+class Predictor:
+    def __init__(self, folder: ModelFolder | Ensemble, precision: str = "float32") -> None:
+        if not folder.description.labels:
+            raise InputError(
+                f"{folder.name} is not a classifier; make one from it with "
+                f"`pragmax finetune FILE --init {folder.name} --out DIR`"
+            )
+        self.folder = folder
+        self.labels, self.decision = folder.description.labels, folder.description.decision
+        self._parts: Sequence[Predictor | Runner] = (
+            [Predictor(member, precision) for member in folder.members]
+            if isinstance(folder, Ensemble)
+            else [Runner(folder, precision)]
+        )
+        self.chunk_size: int = min(part.chunk_size for part in self._parts)
+
+    @property
+    def truncated(self) -> int:
+        return max(part.truncated for part in self._parts)
+
+    def check_pairs(self, given: bool) -> None:
+        if self.folder.description.paired and not given:
+            raise InputError(f"{self.folder.name} reads pairs of texts; add --pair-column")
+        if given and self.folder.description.history and not self.folder.description.paired:
+            raise InputError(f"{self.folder.name} learned from single texts; give it no pairs")
+
+    def on_examples(self, examples: Sequence[Example]) -> Float[np.ndarray, "posts labels"]:
+        """Their logits."""
+        outputs = [part.on_examples(examples) for part in self._parts]
+        if not isinstance(self.folder, Ensemble):
+            return outputs[0]
+        pairs = zip(self.folder.members, outputs, strict=True)
+        opinions = [opinion(member.description, logits, self.labels) for member, logits in pairs]
+        return self.folder.blend.logits(np.array(opinions), self.decision.multi_label)
+
+    def predict(
+        self, texts: Sequence[str], pairs: Sequence[str] | None = None
+    ) -> Float[np.ndarray, "posts labels"]:
+        """The probabilities for raw texts. They are NaN for an empty one."""
+        filled = [number for number, text in enumerate(texts) if text.strip()]
+        examples = [
+            Example(normalize(texts[n]), (), None if pairs is None else normalize(pairs[n]))
+            for n in filled
+        ]
+        result = np.full((len(texts), len(self.labels)), np.nan, np.float32)
+        result[filled] = self.decision.probabilities(self.on_examples(examples))
+        return result
+
+    def named(self, probabilities: Float[np.ndarray, "posts labels"]) -> list[list[str] | None]:
+        answers, empty = self.decision.answers(probabilities), np.isnan(probabilities[:, 0])
+        return [
+            None if is_empty else [self.labels[label] for label in answer]
+            for answer, is_empty in zip(answers, empty, strict=True)
+        ]

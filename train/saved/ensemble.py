@@ -1,0 +1,86 @@
+"""A model folder that holds other model folders, and says how to join their answers."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from jaxtyping import Float
+
+from ...errors import InputError
+from ...input_pipeline.files.manifests import read_manifest, write_manifest
+from ...input_pipeline.files.model_names import ENSEMBLE, MEMBERS, find_model
+from ...input_pipeline.files.outputs import write_json
+from ...input_pipeline.files.places import Place
+from .description import Description
+from .model_folder import ModelFolder
+
+FORMAT_VERSION = 1
+MOST_MEMBERS, DEEPEST = 32, 4
+_SUREST = 1e-9
+
+
+@dataclasses.dataclass(frozen=True)
+class Blend:
+    members: Sequence[str]  # folders in `members/`
+    weights: Sequence[Sequence[float]]  # for each member, of each label; 0 where it lacks one
+    vote: bool = False
+
+    def write(self, folder: Place, description: Description) -> None:
+        write_manifest(folder / ENSEMBLE, FORMAT_VERSION, self)
+        description.write(folder)
+        write_json(folder / "config.json", {"model_type": "ensemble"})
+
+    def logits(
+        self, opinions: Float[np.ndarray, "members 2 posts labels"], multi_label: bool
+    ) -> Float[np.ndarray, "posts labels"]:
+        """Of the joined probabilities. In a vote, the mean counts as one voter, to break ties."""
+        weights = np.array(self.weights)
+        mean, votes = np.einsum("ml,mopl->opl", weights / weights.sum(axis=0), opinions)
+        voters = np.count_nonzero(weights, axis=0)
+        chances = (voters * votes + mean) / (voters + 1) if self.vote else mean
+        chances = chances.clip(_SUREST, 1 - _SUREST)
+        return np.log(chances / (1 - chances) if multi_label else chances)
+
+
+@dataclasses.dataclass(frozen=True)
+class Ensemble:
+    name: str
+    path: Path
+    description: Description
+    blend: Blend
+    members: Sequence["ModelFolder | Ensemble"]
+
+    @classmethod
+    def at(cls, name: str, path: Path, depth: int = 1) -> Self:
+        blend = read_manifest(path / ENSEMBLE, FORMAT_VERSION, Blend)
+        description, members = Description.read(path), []
+        if depth > DEEPEST:
+            raise InputError(f"{name} nests ensembles over {DEEPEST} deep; join their members")
+        for member in blend.members:
+            folder = path / MEMBERS / Path(member).name
+            if not (folder / "config.json").exists():
+                raise InputError(f"{name} lacks its member {member}; copy the whole folder again")
+            nested = (folder / ENSEMBLE).exists()
+            members.append(
+                cls.at(str(folder), folder, depth + 1) if nested else ModelFolder.open(str(folder))
+            )
+        return cls(name, path, description, blend, members)
+
+
+def open_model(name: str) -> ModelFolder | Ensemble:
+    """For uses that need only its answers."""
+    path = find_model(name)
+    return Ensemble.at(name, path) if (path / ENSEMBLE).exists() else ModelFolder.at(name, path)
+
+
+def opinion(
+    member: Description, logits: Float[np.ndarray, "posts own_labels"], labels: Sequence[str]
+) -> Float[np.ndarray, "2 posts labels"]:
+    """A member's probabilities and its votes, among the ensemble's `labels`."""
+    chances = member.decision.probabilities(logits.astype(float))
+    votes = member.decision.chosen(chances)
+    placed = np.zeros((2, len(logits), len(labels)))
+    placed[..., [labels.index(label) for label in member.labels]] = chances, votes
+    return placed
