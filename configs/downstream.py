@@ -27,6 +27,9 @@ def get_config(task: str = "emotion") -> ConfigDict:
     config.data.fraction = 1.0
     config.batch_size = None  # 8, or 64 from 15,000 rows on
     config.learning_rate = 5e-6
+    config.lowest_rate = 0.0
+    config.layer_rate_ratio = 1.0
+    config.gradual_unfreezing = False
     config.epochs = 20
     config.patience = 5
     config.class_weights = False
@@ -37,6 +40,7 @@ def get_config(task: str = "emotion") -> ConfigDict:
     config.chain = placeholder(str)
     config.task_labels = ""
     config.network = ""
+    config.network_width = placeholder(int)
     config.word_vectors = ""
     config.clean = False
     return config

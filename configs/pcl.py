@@ -17,9 +17,20 @@ _P2 = ",".join(_P1.split(",")[number - 1] for number in (1, 2, 6, 7, 4, 5, 3))
 _MULTI_TASK = {"task_labels": "pcl", "focal_gamma": 2.0}
 _B = {"focal_gamma": 2.0}
 _NEW_NETWORK = {"learning_rate": 1e-3, "weight_decay": 0.0, "epochs": 10}
+_ULMFIT = {"network": "awd_lstm", "lowest_rate": 1 / 32, "clip_norm": 0.25, "clean": False}
+_COMPARISONS = {
+    "bilstm": {"network": "bilstm", "clean": False},  # cleaning would join the sentences
+    "hahnn": {"network": "hahnn", "clean": False},
+    "c_bilstm": {"network": "c_bilstm"},
+    "ulmfit": {
+        **_ULMFIT,
+        **{"learning_rate": 1e-2, "layer_rate_ratio": 2.6, "gradual_unfreezing": True},
+        "patience": 10,  # every layer gets its turn
+    },
+}
 
 # Each one's task, and how it differs from the paper's usual settings.
-_CLASSIFIERS = {
+_ON_PARAGRAPHS = {
     "a": ("pcl_a", {}),
     "a_focal": ("pcl_a", _B),
     "b": ("pcl_b", _B),
@@ -33,14 +44,27 @@ _CLASSIFIERS = {
         "pcl",
         {**_MULTI_TASK, "clean": False, "threshold": None, "negatives": 2.0, "batch_size": 16},
     ),
+    **{
+        f"{name}_{task}": (f"pcl_{task}", {**_NEW_NETWORK, **loss, "threshold": None, **keys})
+        for name, keys in _COMPARISONS.items()
+        for task, loss in (("a", {}), ("b", _B))
+    },
+    "language_model": (
+        "pcl",
+        {
+            **_ULMFIT,
+            **{"objective": "next_token", "learning_rate": 4e-3, "epochs": 2},
+            **{"patience": None, "eval_posts": 200, "threshold": None},
+        },
+    ),
 }
-VARIANTS = (*_CLASSIFIERS, "troberta")
+VARIANTS = (*_ON_PARAGRAPHS, "troberta")
 
 
 def get_config(variant: str = "recommended") -> ConfigDict:
     if variant == "troberta":
         return _troberta()
-    task, changes = _CLASSIFIERS[variant]
+    task, changes = _ON_PARAGRAPHS[variant]
     config = downstream.get_config(task)
     config.data.max_length = 200
     config.batch_size = 32

@@ -25,7 +25,7 @@ FAMILIES = {
     "bert": Family("bert", "Bert", "bert"),
     "ernie": Family("bert", "Ernie", "ernie"),
     "xlnet": Family("xlnet", "XLNet", "transformer"),
-    "lsan": Family("lsan"),
+    **{name: Family(name) for name in ("lsan", "bilstm", "c_bilstm", "hahnn", "awd_lstm")},
 }
 _IN_XLNET = {
     "d_model": "hidden_size",
@@ -84,6 +84,7 @@ class EncoderConfig:
     clamp_len: int = -1  # if positive, the farthest distance that XLNet tells apart
     closing_segment: bool = False  # the tokenizer gives the last token a segment, as XLNet's does
     embedding_size: int = 0  # of a word's vector, in a recurrent network
+    sentence_marks: tuple[int, ...] = ()  # the tokens that end a sentence, for HAHNN
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
@@ -104,7 +105,9 @@ class EncoderConfig:
             value = stored.get(field.name)
             if value is None and field.default is not dataclasses.MISSING:
                 continue
-            if not isinstance(value, str if field.type is str else int | float):
+            if field.name == "sentence_marks" and isinstance(value, list):
+                value = tuple(value)
+            elif not isinstance(value, str if field.type is str else int | float):
                 raise InputError(f"its config.json has no valid {field.name}; restore that file")
             values[field.name] = value
         return cls(**values)

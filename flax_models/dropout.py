@@ -26,6 +26,10 @@ class Dropout:
     def at(self, tokens: Int[Array, "slots"]) -> Self:
         return self._with(lambda seeds: seeds.ravel()[tokens])
 
+    def salted(self, values: Int[Array, "*tokens"]) -> Self:
+        """Equal seeds stay equal only where the values are."""
+        return self._with(lambda seeds: _mix(seeds + _mix(values.astype(jnp.uint32))))
+
     def features(
         self, x: Float[Array, "*tokens width"], rate: float
     ) -> Float[Array, "*tokens width"]:

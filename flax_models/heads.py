@@ -14,6 +14,7 @@ from .layers import Layers
 
 class HeadKind(enum.StrEnum):
     MASKED_TOKENS = "masked_tokens"
+    NEXT_TOKEN = "next_token"
     SURROGATE = "surrogate"
     CLASSIFIER = "classifier"
     MULTI_LABEL = "multi_label"
@@ -22,6 +23,7 @@ class HeadKind(enum.StrEnum):
     JOINT = "joint"  # only in training; what is kept of it is a surrogate's head
 
 
+OF_TOKENS = (HeadKind.MASKED_TOKENS, HeadKind.NEXT_TOKEN)
 SEVERAL_LABELS = (HeadKind.MULTI_LABEL, HeadKind.CHAIN, HeadKind.POWERSET)
 
 

@@ -8,7 +8,7 @@ from jaxtyping import Array, Float, Int
 from .dropout import Dropout
 from .encoder import Rows
 from .layers import Layers
-from .recurrent import BiLstm, mean_within, softmax_within, sum_within
+from .recurrent import Attention, BiLstm, mean_within, weighted_within
 
 
 class LsanEncoder(nnx.Module):
@@ -34,8 +34,7 @@ class LsanEncoder(nnx.Module):
 class LsanHead(nnx.Module):
     def __init__(self, make: Layers, labels: int) -> None:
         config = make.config
-        self.attention = make.linear(config.hidden_size, config.intermediate_size)
-        self.queries = make.param(labels, config.intermediate_size)
+        self.attention = Attention(make, queries=labels)
         self.label_vectors = make.param(labels, config.embedding_size)
         self.self_gate, self.label_gate = (make.linear(config.hidden_size, 1) for _ in range(2))
         self.output = make.linear(config.hidden_size, labels)
@@ -43,14 +42,12 @@ class LsanHead(nnx.Module):
     def __call__(
         self, states: Float[Array, "rows length hidden"], rows: Rows, read: Int[Array, "slots"]
     ) -> Float[Array, "slots labels"]:
-        def pooled(weights: Array, values: Array) -> Float[Array, "slots labels width"]:
-            return sum_within(weights[..., None] * values[..., None, :], rows.firsts)[read]
-
-        scores = jnp.inner(jnp.tanh(self.attention(states)), self.queries[...])
-        by_self = pooled(softmax_within(scores, rows.firsts), states)
-        directions = jnp.split(states, 2, axis=-1)
-        matched = [pooled(jnp.inner(it, self.label_vectors[...]), it) for it in directions]
-        by_label = jnp.concatenate(matched, axis=-1)
+        by_self = self.attention(states, rows.firsts)[read]
+        matched = [
+            weighted_within(jnp.inner(direction, self.label_vectors[...]), direction, rows.firsts)
+            for direction in jnp.split(states, 2, axis=-1)
+        ]
+        by_label = jnp.concatenate(matched, axis=-1)[read]
 
         # Two sigmoids over their sum, taken in logarithms because both may be near zero.
         gates = self.self_gate(by_self), self.label_gate(by_label)

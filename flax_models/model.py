@@ -9,6 +9,7 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Int
 
 from ..errors import InputError
+from .comparisons.awd_lstm import AwdLstm, NextTokenHead
 from .config import EncoderConfig
 from .dropout import Dropout
 from .encoder import Encoder, Rows
@@ -34,6 +35,10 @@ def make_head(
             raise InputError(f"{name} cannot fill in masked tokens; choose RoBERTa or BERT")
         case HeadKind.CHAIN | HeadKind.POWERSET if encoder is LsanEncoder:
             raise InputError(f"{name} has a head of its own; leave out the {kind}")
+        case HeadKind.NEXT_TOKEN if encoder is not AwdLstm:
+            raise InputError(f"{name} can see the next token; set --config.network=awd_lstm")
+        case HeadKind.NEXT_TOKEN:
+            return NextTokenHead(make)
         case HeadKind.MASKED_TOKENS:
             return TokenHead(make)
         case HeadKind.JOINT:
@@ -70,6 +75,9 @@ class Model(nnx.Module):
         encoder, head = self.encoder, self.head
         if isinstance(head, LsanHead):
             return head(encoder.states(rows, in_encoder), rows, read)
+        if isinstance(head, NextTokenHead):
+            x = encoder.states(rows, in_encoder).reshape(rows.tokens.size, -1)[read]
+            return head(x, encoder.words.embedding[...], in_head.at(read))
         if isinstance(encoder, XLNet):
             read = rows.lasts.ravel()[read]  # its <cls> closes a post
         x = encoder(rows, read, in_encoder)

@@ -20,21 +20,25 @@ class Lstm(nnx.Module):
         self,
         x: Float[Array, "rows length inputs"],
         begins: Bool[Array, "rows length"],
+        active: Bool[Array, "rows length"] | None = None,  # if given, it skips the other tokens
         *,
         reverse: bool = False,
+        weight: Float[Array, "4*width width"] | None = None,  # in place of `state`
     ) -> Float[Array, "rows length width"]:
-        weight = self.state[...].astype(x.dtype)
+        matrix = (self.state[...] if weight is None else weight).astype(x.dtype)
 
-        def step(carried: tuple[Array, ...], now: tuple[Array, Array]) -> tuple[tuple, Array]:
-            from_input, wiped = now
-            state, cell = (jnp.where(wiped[:, None], 0, it) for it in carried)
-            write, keep, new, show = jnp.split(from_input + jnp.inner(state, weight), 4, axis=-1)
+        def step(carried: tuple[Array, ...], now: tuple[Array, ...]) -> tuple[tuple, Array]:
+            from_input, wiped, reads = now
+            state, cell = before = [jnp.where(wiped[:, None], 0, it) for it in carried]
+            write, keep, new, show = jnp.split(from_input + jnp.inner(state, matrix), 4, axis=-1)
             cell = jax.nn.sigmoid(keep) * cell + jax.nn.sigmoid(write) * jnp.tanh(new)
             state = jax.nn.sigmoid(show) * jnp.tanh(cell)
-            return (state, cell), state
+            after = zip((state, cell), before, strict=True)
+            return tuple(jnp.where(reads[:, None], *pair) for pair in after), state
 
-        blank = jnp.zeros((len(x), weight.shape[1]), x.dtype)
-        in_time = self.input(x).swapaxes(0, 1), begins.T
+        blank = jnp.zeros((len(x), matrix.shape[1]), x.dtype)
+        active = jnp.ones_like(begins) if active is None else active
+        in_time = self.input(x).swapaxes(0, 1), begins.T, active.T
         return jax.lax.scan(step, (blank, blank), in_time, reverse=reverse)[1].swapaxes(0, 1)
 
 
@@ -43,10 +47,32 @@ class BiLstm(nnx.Module):
         self.forward, self.backward = (Lstm(make, inputs, outputs // 2) for _ in range(2))
 
     def __call__(
-        self, x: Float[Array, "rows length inputs"], rows: Rows
+        self,
+        x: Float[Array, "rows length inputs"],
+        rows: Rows,
+        active: Bool[Array, "rows length"] | None = None,
     ) -> Float[Array, "rows length outputs"]:
-        both = self.forward(x, rows.positions == 0), self.backward(x, rows.ends, reverse=True)
-        return jnp.concatenate(both, axis=-1)
+        forward = self.forward(x, rows.positions == 0, active)
+        return jnp.concatenate([forward, self.backward(x, rows.ends, active, reverse=True)], -1)
+
+
+class Attention(nnx.Module):
+    """For each of some learned queries, a weighted mean of a span's states."""
+
+    def __init__(self, make: Layers, queries: int) -> None:
+        self.keys = make.linear(make.config.hidden_size, make.config.intermediate_size)
+        self.queries = make.param(queries, make.config.intermediate_size)
+
+    def __call__(
+        self,
+        states: Float[Array, "rows length hidden"],
+        firsts: Int[Array, "rows length"],
+        active: Bool[Array, "rows length"] | None = None,  # a span's first token must be
+    ) -> Float[Array, "tokens queries hidden"]:
+        scores = jnp.inner(jnp.tanh(self.keys(states)), self.queries[...].astype(states.dtype))
+        if active is not None:
+            scores = jnp.where(active[..., None], scores, -jnp.inf)
+        return weighted_within(_softmax_within(scores, firsts), states, firsts)
 
 
 def sum_within(
@@ -57,7 +83,15 @@ def sum_within(
     return jax.ops.segment_sum(flat, firsts.ravel(), firsts.size)
 
 
-def softmax_within(
+def weighted_within(
+    weights: Float[Array, "rows length queries"],
+    values: Float[Array, "rows length width"],
+    firsts: Int[Array, "rows length"],
+) -> Float[Array, "tokens queries width"]:
+    return sum_within(weights[..., None] * values[..., None, :], firsts)
+
+
+def _softmax_within(
     scores: Float[Array, "rows length *shape"], firsts: Int[Array, "rows length"]
 ) -> Float[Array, "rows length *shape"]:
     flat = jax.lax.stop_gradient(scores).reshape(firsts.size, *scores.shape[2:])

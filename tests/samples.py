@@ -47,6 +47,18 @@ def raw_posts(count, seed=0):
     ]
 
 
+def posts_with_moods(count, seed=0):
+    """Rows of a text and its marks for each mood. Half of them have none, and some have two."""
+    draw, rows = random.Random(seed), []
+    for number in range(count):
+        moods = [[], ["glad"], [], ["cross", "low"], [], ["low"]][number % 6]
+        words = draw.choices(FILLER, k=draw.randint(4, 9))
+        words += [word for mood in moods for word in draw.choices(MOODS[mood][0], k=2)]
+        draw.shuffle(words)
+        rows.append((" ".join(words), *(int(mood in moods) for mood in MOODS)))
+    return rows
+
+
 def write_csv(path, rows, **dialect):
     with path.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file, **dialect).writerows(rows)
@@ -80,6 +92,10 @@ def tiny_tokenizer(model_type="roberta", vocab_size=360):
         if "roberta" in model_type
         else processors.BertProcessing(("</s>", 2), ("<s>", 0))
     )
+    if model_type == "xlnet":
+        tokenizer.post_processor = processors.TemplateProcessing(
+            "$A </s> <s>:2", "$A </s> $B:1 </s>:1 <s>:2", [("<s>", 0), ("</s>", 2)]
+        )
     return tokenizer
 
 
@@ -96,6 +112,9 @@ def save_tiny_model(folder, model_type="roberta", auto=transformers.AutoModelFor
         "type_vocab_size": 1 if "roberta" in model_type else 2,
         "pad_token_id": 1,
     }
+    if model_type == "xlnet":
+        shape = {"vocab_size": shape["vocab_size"], "pad_token_id": 1}
+        shape |= {"d_model": 32, "n_layer": 2, "n_head": 2, "d_inner": 48}
     torch.manual_seed(0)
     model = auto.from_config(transformers.AutoConfig.for_model(model_type, **shape | config))
     with torch.no_grad():
@@ -159,4 +178,25 @@ def write_emotion(data):
             numbers[:4] = numbers[1:5]
         (folder / f"{split}_text.txt").write_text("\n".join(texts) + "\n")
         (folder / f"{split}_labels.txt").write_text("\n".join(numbers) + "\n")
+    return data
+
+
+def write_pcl(data, paragraphs=240):
+    """In the owners' layout. A mood gives away three kinds each, and paragraph 7 has no text."""
+    folder = data / "dontpatronizeme"
+    folder.mkdir(parents=True)
+    rows, marks = [["DISCLAIMER"], ["For research only."], ["-----"], []], []
+    for number, (text, glad, cross, low) in enumerate(posts_with_moods(paragraphs), start=1):
+        grade = 2 + number % 3 if glad or low else number % 2
+        rows.append([number, "@@1", "poor", "gb", "" if number == 7 else f'"So" , {text} .', grade])
+        marks.append((number, str([glad, glad, glad, cross, cross, low, low])))
+    write_csv(folder / "dontpatronizeme_pcl.tsv", rows, delimiter="\t")
+    for name, part in (("dev", marks[:60][::-1]), ("train", marks[60:])):
+        write_csv(folder / f"{name}_semeval_parids-labels.csv", [("par_id", "label"), *part])
+    unlabelled = enumerate(text for text, *_ in posts_with_moods(12, seed=1))
+    rows = [(f"t_{number}", "@@2", "poor", "gb", text) for number, text in unlabelled]
+    write_csv(folder / "task4_test.tsv", rows, delimiter="\t")
+    (data / "metaphor_mohx").mkdir()
+    sentences = [("sentence",), *((text,) for text, _ in labelled_posts(60))]
+    write_csv(data / "metaphor_mohx/sentences.csv", sentences)
     return data

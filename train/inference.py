@@ -4,12 +4,14 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float
 from tqdm import tqdm
 
 from ..flax_models.dropout import Dropout
+from ..flax_models.recurrent import mean_within
 from ..input_pipeline.batch import PADDING, Batch
 from ..input_pipeline.labelled.examples import Example
 from ..input_pipeline.packing import Packer
@@ -25,7 +27,12 @@ class Runner:
     """Gives each post's logits or, without the `head`, the last hidden state of its first token."""
 
     def __init__(
-        self, folder: ModelFolder, precision: str = "float32", *, head: bool = True
+        self,
+        folder: ModelFolder,
+        precision: str = "float32",
+        *,
+        head: bool = True,
+        mean: bool = False,  # over all its tokens, as sentence encoders are read
     ) -> None:
         keep_compilations()
         self.folder, self.truncated, self._devices = folder, 0, Devices.of()
@@ -37,7 +44,11 @@ class Runner:
 
         def outputs(params: Any, share: Batch) -> Float[Array, "slots outputs"]:
             rows = rows_of(share, share.tokens)
-            outputs = nnx.merge(graph, params)(rows, share.post_starts, Dropout())
+            read = jnp.arange(rows.tokens.size) if mean else share.post_starts
+            outputs = nnx.merge(graph, params)(rows, read, Dropout())
+            if mean:
+                states = outputs.reshape(*rows.tokens.shape, -1)
+                return mean_within(states, rows.firsts)[share.post_starts]
             return getattr(outputs, "logits", outputs)
 
         self._outputs = jax.jit(jax.vmap(outputs, in_axes=(None, 0)))

@@ -15,12 +15,11 @@ _GROWTH_INTERVAL = 2000
 
 
 def schedule(recipe: Recipe, steps: int) -> optax.Schedule:
-    """Linear warm-up from zero, then linear decay to zero or, without `decay`, none."""
+    """Linear warm-up and, with `decay`, a linear fall: ULMFiT's slanted triangle."""
     peak, warmup = recipe.learning_rate, int(recipe.warmup * steps)
-    rise, fall = (
-        optax.linear_schedule(0, peak, warmup),
-        optax.linear_schedule(peak, 0 if recipe.decay else peak, steps - warmup),
-    )
+    lowest = recipe.lowest_rate * peak
+    rise = optax.linear_schedule(lowest, peak, warmup)
+    fall = optax.linear_schedule(peak, lowest if recipe.decay else peak, steps - warmup)
     return optax.join_schedules([rise, fall], [warmup])
 
 
@@ -33,6 +32,7 @@ def adamw(recipe: Recipe, steps: int) -> optax.GradientTransformation:
     def decayed(params: Any) -> Any:
         return jax.tree.map(lambda param: param.ndim > 1, params)  # not biases and norms
 
+    by_layer = recipe.layer_rate_ratio > 1 or recipe.gradual_unfreezing
     return optax.chain(
         optax.stateless(clipped),
         optax.adamw(
@@ -41,7 +41,30 @@ def adamw(recipe: Recipe, steps: int) -> optax.GradientTransformation:
             weight_decay=recipe.weight_decay,
             mask=decayed,
         ),
+        *([_by_layer(recipe, steps)] if by_layer else []),
     )
+
+
+def _by_layer(recipe: Recipe, steps: int) -> optax.GradientTransformation:
+    """Each layer learns slower than the one above it, and may thaw an epoch later."""
+    thaw = steps // recipe.epochs if recipe.gradual_unfreezing else 0
+
+    def update(updates: Any, state: Any, params: Any = None) -> tuple[Any, Any]:
+        layers = len(updates["encoder"].get("layers", ()))
+
+        def scaled(path: Any, change: Array) -> Array:
+            match [part.key for part in path]:
+                case "head", *_:
+                    depth = 0
+                case "encoder", "layers", number, *_:
+                    depth = layers - number
+                case _:
+                    depth = layers + 1
+            return change * (state.count >= depth * thaw) / recipe.layer_rate_ratio**depth
+
+        return jax.tree.map_with_path(scaled, updates), state._replace(count=state.count + 1)
+
+    return optax.GradientTransformation(optax.scale_by_schedule(jnp.ones_like).init, update)
 
 
 @jax.tree_util.register_dataclass

@@ -44,6 +44,9 @@ class Recipe:
     steps: int | None
     warmup: float
     decay: bool = True
+    lowest_rate: float = 0.0
+    layer_rate_ratio: float = 1.0
+    gradual_unfreezing: bool = False
     weight_decay: float
     adam_epsilon: float
     clip_norm: float
@@ -55,6 +58,7 @@ class Recipe:
     chain: str | None = None
     task_labels: str = ""
     network: str = ""
+    network_width: int | None = None
     word_vectors: str = ""
     clean: bool = False
     masking_weight: float = 0.0
@@ -114,6 +118,9 @@ _RANGES = {
     "batch_size": (1, 2**20),
     "learning_rate": (0, 1),
     "warmup": (0, 1),
+    "lowest_rate": (0, 1),
+    "layer_rate_ratio": (1, 100),
+    "network_width": (1, 8192),
     "focal_gamma": (0, 10),
     "negatives": (0.01, 1000),
     "threshold": (0.001, 0.999),

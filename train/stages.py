@@ -89,7 +89,7 @@ def run_stages(stages: Mapping[str, Mapping[str, Any]], workdir: Place) -> dict[
 
 def open_dataset(recipe: Recipe, config: EncoderConfig, tokenizer: Tokenizer) -> Dataset:
     path, limit = typed_path(recipe.data_path), config.max_length
-    if recipe.objective == HeadKind.CLASSIFIER:
+    if recipe.objective in (HeadKind.CLASSIFIER, HeadKind.NEXT_TOKEN):
         labelled = _read_labelled(recipe, path)
         train, dev, test = map(labelled.rows_in, (TRAIN, DEV, TEST))
         drawn = draw(train, recipe.data_fraction, recipe.seed)

@@ -30,6 +30,7 @@ _SPECIAL_TOKENS = {
 NO_OFFSETS = (
     "BERTweet's tokenizer cannot place cues, so it can only be fine-tuned; choose another model"
 )
+NO_VECTOR = "[NO VECTOR]"  # the unknown token of a model that must not meet one
 _PROBE = "USER Crème brûlée, ＡＧＡＩＮ?! #MondayMotivation 😂 URL"
 
 
@@ -147,6 +148,11 @@ class Tokenizer:
                 longest_cues[post] = max(longest_cues[post], last - first)
 
         tokens, labels = flat("ids", np.int32), np.full_like(lengths, NO_LABEL)
+        if (tokens == backend.token_to_id(NO_VECTOR)).any():
+            raise InputError(
+                "this model has vectors only for the sentences that it was made with; "
+                "choose another for new texts"
+            )
         posts = Posts(tokens, kinds, cues, starts, lengths, first_lengths, longest_cues, labels)
         return posts, np.array([bool(encoding.overflowing) for encoding in encodings], bool)
 
@@ -163,6 +169,11 @@ class Tokenizer:
             [f" {word}" for word in words.values()], add_special_tokens=False
         )
         return {n: words[n] for n, it in zip(words, again, strict=True) if it.ids == [n]}
+
+    def tokens_of(self, marks: str) -> list[int]:
+        """Those that are one of these characters, with or without a space before it."""
+        ids = (self._backend.token_to_id(space + mark) for mark in marks for space in ("", *"Ġ▁"))
+        return [token for token in ids if token is not None]
 
     def spellings(self, ids: Sequence[int]) -> list[str]:
         """Tokens as the vocabulary spells them."""

@@ -15,13 +15,13 @@ from ...errors import InputError
 from ..files.places import Place
 from ..files.rows import Broken
 from .cues import Kind
-from .tokenizer import Tokenizer
+from .sentences import BOUNDARY
+from .tokenizer import NO_VECTOR, Tokenizer
 
 log = logging.getLogger(__name__)
 
 MOST_WORDS, _WIDEST = 100_000, 4096  # such files list the commonest words first
 _WIDTH, _SPREAD = 300, 0.4  # GloVe's
-_SPECIALS = ("[UNK]", "[CLS]")
 
 
 class WordVectors(NamedTuple):
@@ -44,16 +44,24 @@ class WordVectors(NamedTuple):
         if not words:
             raise InputError(f"{path} has no word vectors; give a GloVe text file")
         uncased = all(word == word.lower() for word in words)
-        splitter = pre_tokenizers.BertPreTokenizer()
-        return cls.listed(words, splitter, normalizers.Lowercase() if uncased else None)
+        lowercase = normalizers.Lowercase() if uncased else None
+        return cls._listed(words, "[UNK]", pre_tokenizers.BertPreTokenizer(), lowercase)
 
     @classmethod
-    def listed(cls, vectors: dict[str, np.ndarray], splitter: Any, normalizer: Any = None) -> Self:
-        """Of whatever pieces `splitter` cuts a text into. An unknown one gets zeros."""
+    def of_sentences(cls, vectors: dict[str, np.ndarray]) -> Self:
+        """Each sentence is one word. They are spread out as GloVe's are."""
+        splitter = pre_tokenizers.Split(tokenizers.Regex(BOUNDARY), "removed")
+        tokenizer, table = cls._listed(vectors, NO_VECTOR, splitter, None)
+        return cls(tokenizer, table * _SPREAD / table.std())
+
+    @classmethod
+    def _listed(
+        cls, vectors: dict[str, np.ndarray], unknown: str, splitter: Any, normalizer: Any
+    ) -> Self:
         blank = np.zeros_like(next(iter(vectors.values())))
-        vectors = dict.fromkeys(_SPECIALS, blank) | vectors
+        vectors = dict.fromkeys((unknown, "[CLS]"), blank) | vectors
         vocabulary = {piece: number for number, piece in enumerate(vectors)}
-        backend: Any = tokenizers.Tokenizer(tokenizers.models.WordLevel(vocabulary, "[UNK]"))
+        backend: Any = tokenizers.Tokenizer(tokenizers.models.WordLevel(vocabulary, unknown))
         backend.normalizer, backend.pre_tokenizer = normalizer, splitter
         backend.post_processor = processors.TemplateProcessing(
             "[CLS] $A", "[CLS] $A [CLS]:1 $B:1", [("[CLS]", 1)]

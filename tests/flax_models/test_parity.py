@@ -9,6 +9,7 @@ import transformers
 from pragmax import InputError
 from pragmax.flax_models.heads import HeadKind
 from pragmax.flax_models.weights import to_pytorch
+from pragmax.train.inference import Runner
 from pragmax.train.saved.model_folder import ModelFolder
 
 import samples
@@ -42,6 +43,22 @@ def test_classifiers_of_pairs_agree_and_their_weights_come_back_unchanged(tmp_pa
     folder, topics = ModelFolder.open(str(tmp_path)), ["rain", "the train", "a"]
     inputs = transformers.PreTrainedTokenizerFast(
         tokenizer_file=str(tmp_path / "tokenizer.json"), pad_token="<pad>"
+    )(TEXTS, topics, padding=True, return_token_type_ids=True, return_tensors="pt")
+    model = folder.load()
+    ours = samples.outputs_by_post(model, samples.encode(folder.tokenizer, TEXTS, topics))
+    assert_agree([post[0] for post in ours], theirs(**inputs).logits)
+    np.testing.assert_equal(
+        to_pytorch(model), {k: v.numpy() for k, v in theirs.state_dict().items()}
+    )
+
+
+@pytest.mark.parametrize("topics", [None, ["rain", "the train", "a"]])
+def test_xlnet_agrees_with_pytorch_padded_on_the_left(tmp_path, topics):
+    auto = transformers.AutoModelForSequenceClassification
+    theirs = samples.save_tiny_model(tmp_path, "xlnet", auto, num_labels=3, clamp_len=9)
+    folder = ModelFolder.open(str(tmp_path))
+    inputs = transformers.PreTrainedTokenizerFast(
+        tokenizer_file=str(tmp_path / "tokenizer.json"), pad_token="<pad>", padding_side="left"
     )(TEXTS, topics, padding=True, return_token_type_ids=True, return_tensors="pt")
     model = folder.load()
     ours = samples.outputs_by_post(model, samples.encode(folder.tokenizer, TEXTS, topics))
@@ -120,3 +137,12 @@ def test_a_head_is_kept_only_when_its_kind_and_labels_match(classifier):
     encoder = {name for name in stored if name.startswith("roberta.")}
     assert kept(HeadKind.CLASSIFIER, labels) == set(stored)
     assert kept(HeadKind.CLASSIFIER, labels[::-1]) == kept(HeadKind.SURROGATE, labels) == encoder
+
+
+def test_a_sentence_vector_is_the_mean_of_its_tokens_states(tmp_path):
+    theirs = samples.save_tiny_model(tmp_path, "bert", transformers.AutoModel)
+    folder = ModelFolder.open(str(tmp_path))
+    posts = samples.encode(folder.tokenizer, TEXTS)
+    ours = Runner(folder, head=False, mean=True).all(posts)
+    states = zip(theirs(**samples.padded(posts))[0], posts.lengths, strict=True)
+    assert_agree(ours, torch.stack([post[:length].mean(dim=0) for post, length in states]))

@@ -16,6 +16,7 @@ import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+from ...errors import InputError
 from .. import options
 from ..scale.targets import Target
 from ..terminal import print_table
@@ -53,6 +54,8 @@ def run(arguments: argparse.Namespace) -> None:
         )
         for name, keys in stages.items()
     }
+    if any(recipe.network for recipe in recipes.values()):
+        raise InputError("a recurrent network is small enough to need no plan; run it as it is")
     folder = find_model(next(iter(recipes.values())).init_from, weights=False)
     config = EncoderConfig.from_json(read_json(folder / "config.json"))
     tokenizer, efficiency = Tokenizer.load(folder), arguments.efficiency / 100

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ...errors import unknown_name
-from ...train.pcl.systems import RECOMMENDED, SYSTEMS
+from ...train.pcl.systems import MINILM, RECOMMENDED, SYSTEMS
 from .. import options
 from ..terminal import print_table
 
@@ -23,30 +23,37 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     about = "the organisers' split, or one of 80 to 20 as the paper draws it (default: official)"
     parser.add_argument("--split", choices=("official", "paper"), default="official", help=about)
     options.add_word_vectors(parser)
+    about = f"a table of text and vector, such as ELMo's, in place of {MINILM}'s"
+    parser.add_argument("--vectors", type=options.place, metavar="FILE", help=about)
     options.add_translators(parser)
 
 
 def run(arguments: argparse.Namespace, overrides: Mapping[str, Any]) -> None:
-    typed = [it for each in arguments.systems or [RECOMMENDED] for it in each.lower().split(",")]
-    names = [it.replace("-", "_") for name in typed for it in (SYSTEMS if name == _ALL else [name])]
-    for name in names:
-        if name not in SYSTEMS:
-            raise unknown_name("system", name, SYSTEMS)
-
     from ...input_pipeline.files.locks import locked
+    from ...train.pcl.comparisons.vectors import Vectors
     from ...train.pcl.members import Members
     from ...train.pcl.study import MEMBERS, Study
 
     out = arguments.out
+    vectors = Vectors(arguments.data, out, arguments.vectors, arguments.init)
+    known = {vectors.in_name(name): name for name in SYSTEMS} | {name: name for name in SYSTEMS}
+    typed = [it for each in arguments.systems or [RECOMMENDED] for it in each.lower().split(",")]
+    names = [it.replace("-", "_") for name in typed for it in (SYSTEMS if name == _ALL else [name])]
+    for name in names:
+        if name not in known:
+            raise unknown_name("system", name, known)
+
     given = ("split", "init", "word_vectors", "translators", "prompts")
     choices = {name: vars(arguments)[name] for name in given}
-    members = Members(arguments.data, out / MEMBERS, overrides=overrides, **choices)
+    members = Members(
+        arguments.data, out / MEMBERS, overrides=overrides, vectors=vectors, **choices
+    )
     members.terms().claim(out)
     with locked(out):
         study, skipped = Study(members, out), {}
-        for name in dict.fromkeys(names):
+        for name in dict.fromkeys(known[name] for name in names):
             if reason := study.run(name, SYSTEMS[name]):
-                skipped[name] = reason
+                skipped[vectors.in_name(name)] = reason
             _report(out)
         print_table(_report(out))
     for name, reason in skipped.items():
@@ -61,7 +68,7 @@ def _report(out: "Place") -> Sequence[Sequence[str]]:
 
     places = {name: place for place, name in enumerate(SYSTEMS)}
     outcomes = sorted(
-        Outcome.all_in(out), key=lambda it: (places.get(it.system, len(places)), it.system)
+        Outcome.all_in(out), key=lambda it: (places.get(it.declared, len(places)), it.system)
     )
     found = tables(outcomes)
     write_results(out, result_rows(outcomes), found, COLUMNS)

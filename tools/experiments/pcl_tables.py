@@ -23,6 +23,16 @@ _PAPER = {
     "multi_task": (0.541, 0.505),
     "chain_p1": (None, 0.548),
     "chain_p2": (None, 0.550),
+    "ulmfit_own_texts": (0.510, 0.487),
+    "hahnn": (0.530, 0.493),
+    "c_bilstm": (0.500, 0.485),
+    "minilm_bilstm": (0.520, 0.485),
+    "svm_word": (0.486, 0.469),
+    "svm_char": (0.485, 0.462),
+    "svm_minilm": (0.492, 0.475),
+    "svm_composite": (0.489, 0.471),
+    "lr_minilm": (0.485, 0.465),
+    "rf_minilm": (0.484, 0.470),
     "binary_relevance": (None, 0.492),
     "powerset": (None, 0.479),
     "chain": (None, 0.506),
@@ -48,7 +58,9 @@ def tables(outcomes: Sequence[Outcome]) -> list[Table]:
     ]
     by_kind: list[Sequence[str]] = [("System", *(kind.replace("_", " ") for kind in KINDS))]
     for outcome in outcomes:
-        paper = ("" if it is None else f"{it:.3f}" for it in _PAPER.get(outcome.system, [None] * 2))
+        paper = (
+            "" if it is None else f"{it:.3f}" for it in _PAPER.get(outcome.declared, [None] * 2)
+        )
         ours = (_ranged(outcome.scores, name) for name in SCORES)
         overall.append((outcome.system, outcome.init, *ours, *paper))
         if KINDS[0] in outcome.scores:

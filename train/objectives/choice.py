@@ -15,7 +15,7 @@ from .classification import Classification, MultiLabel
 from .joint import Joint
 from .linked_labels import Chain, MultiTask, Powerset
 from .objective import Objective
-from .pretraining import ClosingCues, MaskedTokens, Surrogate
+from .pretraining import ClosingCues, MaskedTokens, NextToken, Surrogate
 
 _MOST_PATHS = 16
 
@@ -28,6 +28,8 @@ def make_objective(recipe: Recipe, dataset: Dataset, tokenizer: Tokenizer) -> Ob
     match HeadKind(recipe.objective):
         case HeadKind.MASKED_TOKENS:
             return masking()
+        case HeadKind.NEXT_TOKEN:
+            return NextToken()
         case HeadKind.SURROGATE:
             return ClosingCues() if several else Surrogate()
         case HeadKind.JOINT if several:

@@ -1,4 +1,4 @@
-"""Objectives that need no labels: masked tokens, and the cue that closes a post."""
+"""Objectives that need no labels: masked tokens, the next token, and the cue that closes a post."""
 
 import dataclasses
 
@@ -35,6 +35,20 @@ class MaskedTokens(Objective):
         read = jnp.flatnonzero(selected, size=batch.slots)
         asked = jnp.arange(batch.slots) < selected.sum()
         return Question(rows_of(batch, tokens), read, batch.tokens.ravel()[read], asked)
+
+
+class NextToken(Objective):
+    head = HeadKind.NEXT_TOKEN
+    watched = "loss"
+
+    def demand(self, posts: Posts) -> Int[np.ndarray, "posts"]:
+        return posts.lengths
+
+    def ask(self, batch: Batch, key: PRNGKeyArray) -> Question:
+        rows = rows_of(batch, batch.tokens)
+        read = jnp.flatnonzero(~rows.ends, size=batch.slots)
+        asked = jnp.arange(batch.slots) < jnp.sum(~rows.ends)
+        return Question(rows, read, batch.tokens.ravel()[read + 1], asked)
 
 
 class Surrogate(Objective):

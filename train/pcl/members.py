@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,15 +11,12 @@ from jaxtyping import Float
 
 from ...configs.loader import load_stages
 from ...errors import InputError
-from ...input_pipeline.corpus.prepare import Options, prepare
-from ...input_pipeline.corpus.store import MANIFEST
 from ...input_pipeline.files.locks import locked
 from ...input_pipeline.files.manifests import fingerprint_of, read_json
 from ...input_pipeline.files.outputs import write_json, write_text
 from ...input_pipeline.files.places import Place, typed_path
-from ...input_pipeline.files.raw_posts import ANY_LANGUAGE
 from ...input_pipeline.labelled.examples import DEV, MADE_UP, TRAIN, Example, Labelled
-from ...input_pipeline.tasks.pcl import PCL, read_pcl, related_texts
+from ...input_pipeline.tasks.pcl import PCL, read_pcl
 from ...input_pipeline.text.word_vectors import WordVectors
 from ..augment.methods import Augmentation
 from ..benchmark.outcomes import Terms
@@ -27,17 +24,14 @@ from ..predictor import Predictor
 from ..recipe import Recipe
 from ..saved.ensemble import open_model
 from ..saved.model_folder import ModelFolder
-from ..saved.origin import open_origin
 from ..saved.workdir import FREE_TO_CHANGE, Results, claim, drop_checkpoints
-from ..stages import encode_task, run_stage, run_stages
-from .systems import ENCODERS, ROBERTA, TROBERTA, Member
+from ..stages import encode_task, run_stage
+from .comparisons.vectors import Vectors
+from .starts import Starts
+from .systems import ENCODERS, MINILM, ROBERTA, Member
 
 _SET_BY_FLAGS = ("init_from", "seed", "data.path", "data.task", "data.split", "objective")
 _NEVER = 2**31 - 1
-
-
-class UnavailableError(InputError):
-    """Weights or data that one system needs, and that the others can do without."""
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -47,6 +41,7 @@ class Members:
     split: str
     init: str | None  # in place of every encoder
     overrides: Mapping[str, Any]  # of every classifier's config
+    vectors: Vectors
     word_vectors: str = ""
     translators: Sequence[str] | None = None
     prompts: Sequence[str] | None = None
@@ -59,7 +54,7 @@ class Members:
         if "steps" in self.overrides:  # the last model is scored, as in the benchmark
             keys |= {"patience": None, "eval_every": _NEVER}
         settings = load_stages(f"pcl:{member.variant}", {**keys, **self.overrides})[""]
-        if settings["network"] and self.word_vectors:
+        if settings["network"] and member.encoder != MINILM:
             settings["word_vectors"] = self.word_vectors
         return Recipe.from_settings(settings)
 
@@ -68,6 +63,7 @@ class Members:
         settings = self.recipe(Member("a")).settings()
         keys = {key: settings[key] for key in self.overrides if key not in FREE_TO_CHANGE}
         self.labelled(PCL)
+        self.vectors.check()
         if self.word_vectors:
             WordVectors.read(typed_path(self.word_vectors))
         weights = self.init and f"the weights {ModelFolder.open(self.init).fingerprint()}"
@@ -78,66 +74,49 @@ class Members:
     def labelled(self, task: str) -> Labelled:
         return read_pcl(self.data, task, self.split)
 
+    def place(self, member: Member) -> Place:
+        return self.folder / self.vectors.in_name(member.name)
+
+    def source(self, member: Member) -> str:
+        """The weights or vectors that it starts from."""
+        recipe = self.recipe(member)
+        own = recipe.word_vectors or recipe.init_from
+        return self.vectors.source if member.encoder == MINILM else own
+
     def require(self, member: Member) -> None:
         """Finds out, before anything is trained, whether all that it starts from can be had."""
-        if Results.read(self.folder / member.name):
-            return
-        recipe = self.recipe(member)
-        try:
-            origin = None if recipe.word_vectors else ModelFolder.open(recipe.init_from)
-            if origin and member.encoder == TROBERTA:
-                if origin.config.family.style not in ("roberta", "bert"):
-                    raise InputError(f"{origin.name} cannot learn from masked tokens")
-                self._related_texts  # noqa: B018
+        if not Results.read(self.place(member)):
+            self._starts.require(member.encoder, self.recipe(member))
             if member.augmentation:
                 self._augmentation(member).copies([], 1, seed=0)
-        except InputError as error:
-            raise UnavailableError(str(error)) from error
 
-    def trained(self, member: Member) -> Place:
-        recipe, folder = self.recipe(member), self.folder / member.name
+    def train(self, member: Member) -> None:
+        recipe, folder = self.recipe(member), self.place(member)
         labelled = self.labelled(recipe.data_task)
         inputs = {"data": _fingerprint(labelled.examples), "made up by": self._maker(member)}
-        if member.encoder == TROBERTA and not Results.read(folder):
-            recipe = dataclasses.replace(recipe, init_from=self._troberta(recipe))
+        if member.encoder == MINILM:
+            inputs["vectors"] = self.vectors.fingerprint
         with locked(folder):
             claim(folder, recipe, inputs)
             if not Results.read(folder):
-                origin = open_origin(recipe)
+                origin = self._starts.origin(member.encoder, recipe)
                 labelled = self._augmented(labelled, member) if member.augmentation else labelled
                 encoded = encode_task(recipe, labelled, origin.config, origin.tokenizer)
                 dev = labelled.rows_in(DEV) if recipe.patience else ()
                 dataset = encoded.dataset(labelled.rows_in(TRAIN), dev, ())
                 run_stage(recipe, dataset, origin, folder, brief=True)
             drop_checkpoints(folder)
-        return folder
 
     def logits(self, member: Member, rows: Sequence[Example]) -> Float[np.ndarray, "rows labels"]:
-        folder = self.folder / member.name
-        path = folder / f"logits-{_fingerprint(rows)}.json"
-        if not path.exists():
-            predictor = Predictor(open_model(str(folder)), self.recipe(member).precision)
-            write_text(path, json.dumps({"logits": predictor.on_examples(rows).tolist()}))
-        return np.array(read_json(path)["logits"])
+        def predicted() -> np.ndarray:
+            model = open_model(str(self.place(member)))
+            return Predictor(model, self.recipe(member).precision).on_examples(rows)
+
+        return kept_logits(self.place(member), rows, predicted)
 
     @functools.cached_property
-    def _related_texts(self) -> list[str]:
-        return related_texts(self.data)
-
-    def _troberta(self, like: Recipe) -> str:
-        texts, corpus, run = (self.folder / it for it in ("related.jsonl", "related", TROBERTA))
-        if not (corpus / MANIFEST).exists():
-            if not texts.exists():
-                lines = (json.dumps({"text": text}) + "\n" for text in self._related_texts)
-                write_text(texts, "".join(lines))
-            length = min(128, ModelFolder.open(like.init_from).config.max_length)
-            options = Options(like.init_from, language=ANY_LANGUAGE, min_words=1, max_length=length)
-            prepare([str(texts)], corpus, options)
-        keys = {"init_from": like.init_from, "data.path": str(corpus), "steps": like.steps}
-        keys |= {"precision": like.precision, "eval_posts": 200}
-        run_stages(load_stages(f"pcl:{TROBERTA}", keys), run)
-        drop_checkpoints(run)
-        return str(run)
+    def _starts(self) -> Starts:
+        return Starts(self.data, self.folder, self.vectors)
 
     def _augmentation(self, member: Member) -> Augmentation:
         init = self.init or ENCODERS[ROBERTA]
@@ -152,7 +131,7 @@ class Members:
     def _augmented(self, labelled: Labelled, member: Member) -> Labelled:
         """With one copy of each patronizing training paragraph. They are kept, for resuming."""
         originals = [it for it in labelled.examples if it.split == TRAIN and it.labels]
-        path = self.folder / member.name / "made_up.json"
+        path = self.place(member) / "made_up.json"
         if not path.exists():
             texts = [example.text for example in originals]
             write_json(path, {"copies": self._augmentation(member).copies(texts, 1, member.seed)})
@@ -162,6 +141,15 @@ class Members:
             for copy in copies
         ]
         return dataclasses.replace(labelled, examples=[*labelled.examples, *made])
+
+
+def kept_logits(
+    folder: Place, rows: Sequence[Example], compute: Callable[[], np.ndarray]
+) -> Float[np.ndarray, "rows labels"]:
+    path = folder / f"logits-{_fingerprint(rows)}.json"
+    if not path.exists():
+        write_text(path, json.dumps({"logits": compute().tolist()}))
+    return np.array(read_json(path)["logits"])
 
 
 def _fingerprint(rows: Sequence[Example]) -> str:

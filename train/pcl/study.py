@@ -1,25 +1,29 @@
 """Runs systems: joins their members, tunes them on held-out rows, and writes their answers."""
 
 import dataclasses
+import functools
 import logging
-from collections.abc import Mapping, Sequence
-from typing import Self
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
-from jaxtyping import Bool
+from jaxtyping import Bool, Float
 
-from ...input_pipeline.files.manifests import read_manifest, write_manifest
+from ...errors import InputError
+from ...input_pipeline.files.manifests import fingerprint_of, read_manifest, write_manifest
 from ...input_pipeline.files.model_names import RUN_MODEL, short_name
 from ...input_pipeline.files.outputs import write_text
 from ...input_pipeline.files.places import Place, children, remove, share
-from ...input_pipeline.labelled.examples import DEV, TEST, Example
+from ...input_pipeline.labelled.examples import DEV, TEST, Example, Labelled
 from ...input_pipeline.tasks.pcl import KINDS, PCL, read_unlabelled
 from ..classifier.calibration import calibrate
 from ..classifier.ensembling import Joining, Tuning
+from ..decision import Decision
 from ..saved.ensemble import Ensemble, open_model, opinion
-from .members import Members, UnavailableError
+from .comparisons import classical
+from .members import Members, kept_logits
 from .scores import mean_f1, task_b_scores
-from .systems import Member, System
+from .systems import MINILM, Classical, Member, System
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +34,8 @@ _LABELS, _FILES = {"a": (PCL,), "b": KINDS}, {"a": "task1.txt", "b": "task2.txt"
 
 @dataclasses.dataclass(frozen=True)
 class Outcome:
-    system: str
+    system: str  # named for the vectors that it really used
+    declared: str  # its name in `SYSTEMS`
     init: str  # what it really started from
     scores: Mapping[str, Sequence[float]]  # each with its interval
 
@@ -38,6 +43,20 @@ class Outcome:
     def all_in(cls, out: Place) -> list[Self]:
         paths = (folder / _OUTCOME for folder in children(out / _SYSTEMS))
         return [read_manifest(path, FORMAT_VERSION, cls) for path in paths if path.exists()]
+
+
+class _Judge(NamedTuple):
+    """A system, once it is ready for a task."""
+
+    labelled: Labelled
+    labels: Sequence[str]
+    decision: Decision
+    logits: Callable[[Sequence[Example]], Float[np.ndarray, "rows labels"]]
+
+    def said(self, task: str, rows: Sequence[Example]) -> Bool[np.ndarray, "rows labels"]:
+        chosen = self.decision.chosen(self.decision.probabilities(self.logits(rows)))
+        has_text = np.array([[bool(row.text)] for row in rows])
+        return chosen[:, [self.labels.index(label) for label in _LABELS[task]]] & has_text
 
 
 class Study:
@@ -50,65 +69,92 @@ class Study:
         if self._unlabelled is None:
             log.warning("%s has no test paragraphs, so test/ is not written", members.data)
 
-    def run(self, name: str, system: System) -> str | None:
+    def run(self, name: str, system: System | Classical) -> str | None:
         """Returns the reason, if it has to be skipped."""
-        everyone = list(dict.fromkeys(it for team in system.tasks.values() for it in team))
+        members, named = self._members, self._members.vectors.in_name(name)
         try:
-            for member in everyone:
-                self._members.require(member)
-        except UnavailableError as error:
-            log.warning("%s is skipped: %s", name, error)
+            if isinstance(system, Classical):
+                classical.require(system, members.vectors)
+            else:
+                for member in system.everyone:
+                    members.require(member)
+        except InputError as error:
+            log.warning("%s is skipped: %s", named, error)
             return str(error)
-        for number, member in enumerate(everyone, start=1):
-            log.info("%s, model %d of %d: %s", name, number, len(everyone), member.name)
-            self._members.trained(member)
-        folder, scores = self._out / _SYSTEMS / name, {}
-        places = {team: task for task, team in system.tasks.items()}
-        for team, task in places.items():
-            place = folder / (RUN_MODEL if len(places) == 1 else f"task_{task}")
-            self._join(team, system.method, place)
-            for task in (task for task, own in system.tasks.items() if own == team):
-                scores |= self._answer(task, team, place, folder)
-        starts = (
-            short_name(it.word_vectors or it.init_from)
-            for it in map(self._members.recipe, everyone)
-        )
-        outcome = Outcome(name, " + ".join(dict.fromkeys(starts)), scores)
+        folder, scores = self._out / _SYSTEMS / named, {}
+        if isinstance(system, Classical):
+            starts = [members.vectors.source] * (system.features == MINILM)
+            judges = {task: self._fit(system, task, members.folder / named) for task in _LABELS}
+        else:
+            starts, judges = map(members.source, system.everyone), self._train(system, folder)
+        for task, judge in judges.items():
+            scores |= self._answer(task, judge, folder)
+        outcome = Outcome(named, name, " + ".join(dict.fromkeys(map(short_name, starts))), scores)
         write_manifest(folder / _OUTCOME, FORMAT_VERSION, outcome)
         return None
 
-    def _rows(self, team: Sequence[Member], split: str) -> list[Example]:
-        labelled = self._members.labelled(self._members.recipe(team[0]).data_task)
-        return [labelled.examples[row] for row in labelled.rows_in(split)]
+    def _fit(self, system: Classical, task: str, folder: Place) -> _Judge:
+        labelled, vectors = self._members.labelled(f"pcl_{task}"), self._members.vectors
+        log.info("%s, task %s", folder.name, task.upper())
+        fitted = functools.cache(lambda: classical.fit(system, labelled, vectors))
+        inputs = [labelled.examples, vectors.fingerprint if system.features == MINILM else ""]
 
-    def _join(self, team: Sequence[Member], method: str, place: Place) -> None:
+        def logits(rows: Sequence[Example]) -> np.ndarray:
+            return kept_logits(folder / fingerprint_of(inputs), rows, lambda: fitted()(rows))
+
+        held_out = _part(labelled, DEV)
+        decision = calibrate(logits(held_out.examples), held_out.answers(labelled.labels), True)
+        return _Judge(labelled, labelled.labels, decision, logits)
+
+    def _train(self, system: System, folder: Place) -> dict[str, _Judge]:
+        everyone, teams = system.everyone, {team: task for task, team in system.tasks.items()}
+        for number, member in enumerate(everyone, start=1):
+            log.info("%s, model %d of %d: %s", folder.name, number, len(everyone), member.name)
+            self._members.train(member)
+        places = {task: RUN_MODEL if len(teams) == 1 else f"task_{task}" for task in system.tasks}
+        judges = {it: self._join(it, system.method, folder / places[teams[it]]) for it in teams}
+        return {task: judges[team] for task, team in system.tasks.items()}
+
+    def _join(self, team: Sequence[Member], method: str, place: Place) -> _Judge:
         """Leaves a model folder in `place`, with all that is fitted to the tuning rows."""
-        recipe, rows = self._members.recipe(team[0]), self._rows(team, DEV)
-        models = [open_model(str(self._members.folder / member.name)) for member in team]
-        held_out = dataclasses.replace(self._members.labelled(recipe.data_task), examples=rows)
+        members, recipe = self._members, self._members.recipe(team[0])
+        labelled = members.labelled(recipe.data_task)
+        models = [open_model(str(members.place(member))) for member in team]
+        held_out = _part(labelled, DEV)
+        tuning = Tuning(held_out, [members.logits(member, held_out.examples) for member in team])
         remove(place)
         if len(team) > 1:
             threshold = None if method == "vote" else recipe.threshold
-            tuning = Tuning(held_out, [self._members.logits(member, rows) for member in team])
             Joining(models, threshold).save(place, method, tuning)
-            return
-        share(models[0].path, place)
-        if not (own := models[0].description).thresholds:
-            logits = self._members.logits(team[0], rows)
-            own.deciding(calibrate(logits, held_out.answers(own.labels), True)).write(place)
+        else:
+            share(models[0].path, place)
+            own = models[0].description
+            decision = calibrate(*tuning.logits, held_out.answers(own.labels), True, own.thresholds)
+            own.deciding(decision).write(place)
+        model = open_model(str(place))
+        labels = model.description.labels
 
-    def _answer(
-        self, task: str, team: Sequence[Member], model: Place, folder: Place
-    ) -> dict[str, Sequence[float]]:
-        rows = self._rows(team, TEST)
-        said = self._said(task, team, model, rows)
+        def logits(rows: Sequence[Example]) -> np.ndarray:
+            """Those of `predict`, from the members' kept ones."""
+            if len(team) == 1 or not isinstance(model, Ensemble):
+                return members.logits(team[0], rows)
+            opinions = [
+                opinion(it.description, members.logits(team[int(number) - 1], rows), labels)
+                for number, it in zip(model.blend.members, model.members, strict=True)
+            ]
+            return model.blend.logits(np.array(opinions), multi_label=True)
+
+        return _Judge(labelled, labels, model.description.decision, logits)
+
+    def _answer(self, task: str, judge: _Judge, folder: Place) -> dict[str, Sequence[float]]:
+        rows = _part(judge.labelled, TEST).examples
+        said = judge.said(task, rows)
         _write(folder / "dev" / _FILES[task], said)
         if task not in self._submitted:
             self._submitted.add(task)
             _write(self._out / "dev" / _FILES[task], said)
             if self._unlabelled:
-                answers = self._said(task, team, model, self._unlabelled)
-                _write(self._out / "test" / _FILES[task], answers)
+                _write(self._out / "test" / _FILES[task], judge.said(task, self._unlabelled))
         truth = np.array([[label in row.labels for label in _LABELS[task]] for row in rows])
         if task == "a":
             return {"task_a_f1": mean_f1(truth, said)}
@@ -116,24 +162,10 @@ class Study:
         by_kind = {kind: mean_f1(truth[:, [n]], said[:, [n]]) for n, kind in enumerate(KINDS)}
         return {"task_b_f1": overall, "task_b_f1_positives": positives, **by_kind}
 
-    def _said(
-        self, task: str, team: Sequence[Member], place: Place, rows: Sequence[Example]
-    ) -> Bool[np.ndarray, "rows labels"]:
-        """What `predict` would answer, from the members' kept logits."""
-        model = open_model(str(place))
-        labels, decision = model.description.labels, model.description.decision
-        if len(team) > 1 and isinstance(model, Ensemble):
-            kept = zip(model.blend.members, model.members, strict=True)
-            opinions = [
-                opinion(it.description, self._members.logits(team[int(n) - 1], rows), labels)
-                for n, it in kept
-            ]
-            logits = model.blend.logits(np.array(opinions), multi_label=True)
-        else:
-            logits = self._members.logits(team[0], rows)
-        chosen = decision.chosen(decision.probabilities(logits))
-        has_text = np.array([bool(row.text) for row in rows])
-        return chosen[:, [labels.index(label) for label in _LABELS[task]]] & has_text[:, None]
+
+def _part(labelled: Labelled, split: str) -> Labelled:
+    rows = [example for example in labelled.examples if example.split == split]
+    return dataclasses.replace(labelled, examples=rows)
 
 
 def _write(path: Place, said: Bool[np.ndarray, "rows labels"]) -> None:

@@ -3,13 +3,15 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-ROBERTA, TROBERTA = "roberta", "troberta"
+ROBERTA, TROBERTA, MINILM, OWN_TEXTS = "roberta", "troberta", "minilm", "own_texts"
 ENCODERS = {
     ROBERTA: "FacebookAI/roberta-base",
     TROBERTA: "FacebookAI/roberta-base",  # and then `pcl:troberta`
     "xlnet": "xlnet/xlnet-base-cased",
     "ernie": "nghuyong/ernie-2.0-base-en",
     "bert_large": "google-bert/bert-large-uncased",
+    MINILM: "sentence-transformers/all-MiniLM-L6-v2",  # for ELMo and the Universal Sentence Encoder
+    OWN_TEXTS: "FacebookAI/roberta-base",  # its word vectors, and then `pcl:language_model`
 }
 
 
@@ -30,9 +32,22 @@ class System(NamedTuple):
     tasks: Mapping[str, tuple[Member, ...]]  # who answers task "a", and who "b"
     method: str = "weighted"  # of joining several
 
+    @property
+    def everyone(self) -> list[Member]:
+        return list(dict.fromkeys(member for team in self.tasks.values() for member in team))
+
+
+class Classical(NamedTuple):
+    learner: str
+    features: str
+
 
 def _alone(**members: Member) -> System:
     return System({task: (member,) for task, member in members.items()})
+
+
+def _network(name: str, encoder: str = ROBERTA) -> System:
+    return _alone(a=Member(f"{name}_a", encoder), b=Member(f"{name}_b", encoder))
 
 
 def _on(encoder: str, variant: str) -> Member:
@@ -49,7 +64,7 @@ _SUBMITTED = {"a": _three("a"), "b": (*_three("b"), _on("bert_large", "b"), _LSA
 _SEEDS = tuple(Member("recommended", ROBERTA, seed) for seed in range(3))
 
 RECOMMENDED = "recommended"
-SYSTEMS = {
+SYSTEMS: dict[str, System | Classical] = {
     RECOMMENDED: System({"a": _SEEDS, "b": _SEEDS}, "mean"),
     "recommended_single": _alone(a=_SEEDS[0], b=_SEEDS[0]),
     # Table 7
@@ -65,6 +80,15 @@ SYSTEMS = {
     "vote": System(_SUBMITTED, "vote"),
     "multi_task": _alone(a=Member("multi_task"), b=Member("multi_task")),
     **{name: _alone(b=Member(name)) for name in ("chain_p1", "chain_p2")},
+    f"ulmfit_{OWN_TEXTS}": _network("ulmfit", OWN_TEXTS),
+    # Table 5
+    **{name: _network(name) for name in ("hahnn", "c_bilstm")},
+    f"{MINILM}_bilstm": _network("bilstm", MINILM),
+    **{
+        f"{learner}_{features}": Classical(learner, features)
+        for learner in ("svm", "lr", "rf")
+        for features in ("word", "char", MINILM, "composite")
+    },
     # Table 6
     "binary_relevance": _alone(b=Member("b")),
     **{name: _alone(b=Member(name)) for name in ("powerset", "chain")},

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
-from ...flax_models.heads import HeadKind, JointHead
+from ...flax_models.heads import OF_TOKENS, HeadKind, JointHead
 from ...flax_models.model import Model
 from ...input_pipeline.files.model_names import MEMBERS
 from ...input_pipeline.files.places import Place, children, remove
@@ -74,4 +74,4 @@ def describe(
 
 
 def labels_of(head: HeadKind, dataset: Dataset) -> tuple[str, ...]:
-    return () if head is HeadKind.MASKED_TOKENS else dataset.labels
+    return () if head in OF_TOKENS else dataset.labels

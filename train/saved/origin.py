@@ -19,6 +19,7 @@ from ...flax_models.model import Model
 from ...flax_models.networks import NETWORKS
 from ...input_pipeline.files.model_names import short_name
 from ...input_pipeline.files.places import typed_path
+from ...input_pipeline.text.sentences import MARKS
 from ...input_pipeline.text.word_vectors import WordVectors
 from ..recipe import Recipe
 from .description import Description
@@ -31,12 +32,11 @@ def open_origin(recipe: Recipe) -> ModelFolder:
     if recipe.word_vectors:
         words = WordVectors.read(typed_path(recipe.word_vectors))
         origin = NewNetwork.of(recipe, recipe.word_vectors, words)
-    elif recipe.network:
-        lender = ModelFolder.open(recipe.init_from)
-        table = np.asarray(lender.load_with_head(None, (), jnp.float32, 0).encoder.words.embedding)
-        origin = NewNetwork.of(recipe, lender.name, WordVectors.reduced(lender.tokenizer, table))
     else:
         origin = ModelFolder.open(recipe.init_from)
+    if recipe.network not in ("", origin.config.model_type):
+        table = np.asarray(origin.load_with_head(None, (), jnp.float32, 0).encoder.words.embedding)
+        origin = NewNetwork.of(recipe, origin.name, WordVectors.reduced(origin.tokenizer, table))
     return as_read_by(recipe, origin)
 
 
@@ -58,12 +58,10 @@ class NewNetwork(ModelFolder):
         stored = {
             "model_type": recipe.network,
             "vocab_size": entries,
-            "embedding_size": width,
             "max_position_embeddings": 4096,
-            "num_hidden_layers": 1,
-            "num_attention_heads": 1,
             "initializer_range": 0.04,  # about that of PyTorch's LSTM, at these widths
-            **NETWORKS[recipe.network].shape(width),
+            "sentence_marks": words.tokenizer.tokens_of(MARKS),
+            **NETWORKS[recipe.network].shape(width, recipe.network_width),
         }
         config = EncoderConfig.from_json(stored)
         base = f"the word vectors of {short_name(source)}"

@@ -1,0 +1,29 @@
+"""ULMFiT's three ways with the learning rate, against its paper's formulas."""
+
+import numpy as np
+import pytest
+
+from pragmax.train.optimizer import adamw, schedule
+
+import samples
+
+
+def test_the_slanted_triangle_follows_its_formula():
+    ours = schedule(samples.recipe(learning_rate=0.01, lowest_rate=1 / 32), steps=200)
+    for step in (0, 7, 20, 21, 150, 200):
+        share = step / 20 if step < 20 else 1 - (step - 20) / (20 * (1 / 0.1 - 1))
+        assert ours(step) == pytest.approx(0.01 * (1 + share * 31) / 32, rel=1e-5)
+
+
+def test_a_layer_thaws_each_epoch_and_learns_slower_than_the_one_above():
+    keys = {"learning_rate": 1.0, "warmup": 0.0, "decay": False, "clip_norm": 100.0, "epochs": 4}
+    optimizer = adamw(samples.recipe(layer_rate_ratio=2.0, gradual_unfreezing=True, **keys), 8)
+    one = np.ones(1, "float32")
+    params = {"head": one, "encoder": {"words": one, "layers": {0: one, 1: one}}}
+    state, moves = optimizer.init(params), []
+    for _ in range(8):
+        update, state = optimizer.update(params, state, params)
+        layers = update["encoder"]["layers"]
+        moves.append(np.hstack([update["head"], layers[1], layers[0], update["encoder"]["words"]]))
+    expected = np.tril(np.ones((4, 4))) * [1, 1 / 2, 1 / 4, 1 / 8]
+    np.testing.assert_allclose(-np.array(moves), expected.repeat(2, axis=0), atol=1e-4)
