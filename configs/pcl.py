@@ -16,7 +16,7 @@ _P1 = (
 _P2 = ",".join(_P1.split(",")[number - 1] for number in (1, 2, 6, 7, 4, 5, 3))
 _MULTI_TASK = {"task_labels": "pcl", "focal_gamma": 2.0}
 _B = {"focal_gamma": 2.0}
-_NEW_NETWORK = {"learning_rate": 1e-3, "weight_decay": 0.0, "epochs": 10}
+_NEW_NETWORK = {"learning_rate": 1e-3, "weight_decay": 0.0, "epochs": 10, "patience": 3}
 _ULMFIT = {"network": "awd_lstm", "lowest_rate": 1 / 32, "clip_norm": 0.25, "clean": False}
 _COMPARISONS = {
     "bilstm": {"network": "bilstm", "clean": False},  # cleaning would join the sentences

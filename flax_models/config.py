@@ -19,13 +19,14 @@ class Family(NamedTuple):
     weight_prefix: str = ""
 
 
+RECURRENT = "recurrent"
 FAMILIES = {
     "roberta": Family("roberta", "Roberta", "roberta"),
     "xlm-roberta": Family("roberta", "XLMRoberta", "roberta"),
     "bert": Family("bert", "Bert", "bert"),
     "ernie": Family("bert", "Ernie", "ernie"),
     "xlnet": Family("xlnet", "XLNet", "transformer"),
-    **{name: Family(name) for name in ("lsan", "bilstm", "c_bilstm", "hahnn", "awd_lstm")},
+    RECURRENT: Family(RECURRENT),
 }
 _IN_XLNET = {
     "d_model": "hidden_size",
@@ -83,7 +84,8 @@ class EncoderConfig:
     task_type_vocab_size: int = 3
     clamp_len: int = -1  # if positive, the farthest distance that XLNet tells apart
     closing_segment: bool = False  # the tokenizer gives the last token a segment, as XLNet's does
-    embedding_size: int = 0  # of a word's vector, in a recurrent network
+    network: str = ""  # which recurrent one
+    embedding_size: int = 0  # of its word vectors
     sentence_marks: tuple[int, ...] = ()  # the tokens that end a sentence, for HAHNN
 
     @classmethod
@@ -111,6 +113,10 @@ class EncoderConfig:
                 raise InputError(f"its config.json has no valid {field.name}; restore that file")
             values[field.name] = value
         return cls(**values)
+
+    @property
+    def name(self) -> str:
+        return self.network or self.model_type
 
     @property
     def family(self) -> Family:

@@ -30,7 +30,8 @@ class ChainHead(nnx.Module):
         self.text = LabelHead(make, len(paths) * labels)
         self.links = nnx.Param(jnp.zeros((len(paths), labels, labels)))
         # Adam moves every weight at one pace, so a lone input would never keep up with the text's.
-        self.gain = make.config.hidden_size
+        # Any faster than those together, and the links would be learned in place of the text.
+        self.gain = make.config.hidden_size / 4
 
     def __call__(self, x: Float[Array, "slots hidden"], dropout: Dropout) -> ChainOutputs:
         unlinked = self.text(x, dropout).reshape(len(x), len(self.paths), -1).astype(jnp.float32)

@@ -8,7 +8,7 @@ from flax import nnx
 from jax.typing import DTypeLike
 from jaxtyping import Array, Int
 
-from ..errors import InputError
+from ..errors import InputError, unknown_name
 from .comparisons.awd_lstm import AwdLstm, NextTokenHead
 from .config import EncoderConfig
 from .dropout import Dropout
@@ -21,13 +21,20 @@ from .networks import NETWORKS
 from .xlnet import XLNet
 
 _ENCODERS: dict[str, type] = {"roberta": Encoder, "bert": Encoder, "xlnet": XLNet}
-_ENCODERS |= {name: network.encoder for name, network in NETWORKS.items()}
+
+
+def _encoder_of(config: EncoderConfig) -> type:
+    if config.family.style in _ENCODERS:
+        return _ENCODERS[config.family.style]
+    if config.network not in NETWORKS:
+        raise unknown_name("network", config.network, NETWORKS)
+    return NETWORKS[config.network].encoder
 
 
 def make_head(
     make: Layers, kind: HeadKind | None, labels: int, structure: Structure = ()
 ) -> nnx.Module | None:
-    name, encoder = make.config.model_type, _ENCODERS[make.config.family.style]
+    name, encoder = make.config.name, _encoder_of(make.config)
     match kind:
         case None:
             return None
@@ -56,7 +63,7 @@ class Model(nnx.Module):
         self, make: Layers, kind: HeadKind | None, labels: int = 0, structure: Structure = ()
     ) -> None:
         self.config, self.dtype = make.config, make.dtype
-        self.encoder: Any = _ENCODERS[make.config.family.style](make)
+        self.encoder: Any = _encoder_of(make.config)(make)
         self.head: Any = make_head(make, kind, labels, structure)
 
     @property

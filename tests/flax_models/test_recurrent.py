@@ -20,7 +20,8 @@ WIDTH = 6
 def network(name, tokenizer, kind=HeadKind.MULTI_LABEL, **config):
     """With PyTorch's copy of its weights. No bias is left at zero, to hide a fault."""
     shape = {"vocab_size": tokenizer.vocab_size, **NETWORKS[name].shape(WIDTH, inner=5), **config}
-    config = EncoderConfig(name, **shape | {"hidden_size": min(18, shape["hidden_size"])})
+    shape["hidden_size"] = min(3 * WIDTH, shape["hidden_size"])
+    config = EncoderConfig("recurrent", network=name, **shape)
     model, draw = abstract_model(config, "float32", kind, 3), np.random.default_rng(0)
     model = jax.tree.map(lambda it: draw.normal(0, 0.3, it.shape).astype("float32"), model)
     return model, {key: torch.tensor(value) for key, value in to_pytorch(model).items()}

@@ -42,10 +42,10 @@ def chances(model, texts=TEXTS):
 @pytest.mark.parametrize(
     ("flags", "named"),
     [
-        (["--chain", "low,cross;glad", "--focal-gamma=2"], "a chain head"),
+        (["--chain", "low,cross;glad", "--epochs=25"], "a chain head"),
         (["--powerset", "--negatives=0.8"], "a powerset head"),
         (["--task-labels=glad"], "an ensemble"),
-        (["--network=lsan", "--threshold=0.35"], "lsan"),
+        (["--network=lsan", "--threshold=0.35", "--focal-gamma=2"], "lsan"),
     ],
 )
 def test_each_method_learns_and_export_refuses_it_by_name(

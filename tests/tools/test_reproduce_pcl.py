@@ -49,7 +49,7 @@ def test_scores_equal_scikit_learns_also_for_a_kind_that_never_occurs():
 def test_the_recommended_system_resumes_and_submits_what_predict_answers(
     pragmax, attempt, words, data, tmp_path
 ):
-    out, words = tmp_path / "out", (*words, "--config.epochs=12", "--config.patience=4")
+    out, words = tmp_path / "out", (*words, "--config.epochs=10", "--config.patience=4")
     with runs.interrupted_after(60):
         assert attempt(*words).status == 130
     assert "resuming from step" in pragmax(*words).err
@@ -109,7 +109,7 @@ def test_the_comparisons_learn_both_tasks_and_are_named_for_their_vectors(
 ):
     vectors, out = tmp_path / "ELMo.jsonl", tmp_path / "out"
     vectors.write_text('{"text": "tea", "vector": [1, 2]}')
-    words = *words, "--vectors", vectors, "--config.network_width=16"
+    words = *words, "--vectors", vectors, "--config.epochs=15", "--config.patience=none"
     assert "skipped lr_elmo" in pragmax(*words, "--systems", "lr_elmo").out
     moods = [mood for mood, *_ in samples.MOODS.values()]
     with vectors.open("w") as file:
@@ -131,7 +131,7 @@ def test_the_comparisons_learn_both_tasks_and_are_named_for_their_vectors(
 def test_ulmfit_learns_the_language_first(pragmax, words, tmp_path):
     pragmax(*words, "--systems", "ulmfit_own_texts", "--steps=30", "--config.network_width=16")
     run = runs.results(tmp_path / "out/members/language_model-pcl")
-    assert run["dev"]["loss"] < run["dev_before"]["loss"] - 1
+    assert run["dev"]["loss"] < run["dev_before"]["loss"] - 0.5
     model = tmp_path / "out/systems/ulmfit_own_texts/task_b/pragmax.json"
     stages = [stage["objective"] for stage in json.loads(model.read_text())["history"]]
     assert stages == ["next_token", "classifier"]

@@ -129,8 +129,8 @@ class Study:
         else:
             share(models[0].path, place)
             own = models[0].description
-            decision = calibrate(*tuning.logits, held_out.answers(own.labels), True, own.thresholds)
-            own.deciding(decision).write(place)
+            true = held_out.answers(own.labels)
+            own.deciding(calibrate(tuning.logits[0], true, True, own.thresholds)).write(place)
         model = open_model(str(place))
         labels = model.description.labels
 

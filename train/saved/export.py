@@ -38,7 +38,7 @@ def export(folder: ModelFolder, out: Path, *, keep_head: bool = False) -> float 
     description = folder.description
     if not folder.class_name(description.head):
         known = folder.config.family.class_prefix
-        kind = f"a {description.head} head" if known else folder.config.model_type
+        kind = f"a {description.head} head" if known else folder.config.name
         raise InputError(
             f"transformers has no class for {kind}, so {folder.name} cannot be exported; "
             "run it with `pragmax predict`"

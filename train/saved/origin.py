@@ -10,7 +10,7 @@ from flax import nnx
 from jax.typing import DTypeLike
 
 from ...errors import InputError
-from ...flax_models.config import EncoderConfig
+from ...flax_models.config import RECURRENT, EncoderConfig
 from ...flax_models.heads import HeadKind
 from ...flax_models.layers import Layers
 from ...flax_models.linked_labels import Structure
@@ -34,7 +34,7 @@ def open_origin(recipe: Recipe) -> ModelFolder:
         origin = NewNetwork.of(recipe, recipe.word_vectors, words)
     else:
         origin = ModelFolder.open(recipe.init_from)
-    if recipe.network not in ("", origin.config.model_type):
+    if recipe.network not in ("", origin.config.network):
         table = np.asarray(origin.load_with_head(None, (), jnp.float32, 0).encoder.words.embedding)
         origin = NewNetwork.of(recipe, origin.name, WordVectors.reduced(origin.tokenizer, table))
     return as_read_by(recipe, origin)
@@ -56,7 +56,8 @@ class NewNetwork(ModelFolder):
     def of(cls, recipe: Recipe, source: str, words: WordVectors) -> Self:
         entries, width = words.vectors.shape
         stored = {
-            "model_type": recipe.network,
+            "model_type": RECURRENT,
+            "network": recipe.network,
             "vocab_size": entries,
             "max_position_embeddings": 4096,
             "initializer_range": 0.04,  # about that of PyTorch's LSTM, at these widths
