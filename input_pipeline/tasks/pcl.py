@@ -4,7 +4,7 @@ import dataclasses
 import itertools
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from ...errors import InputError
 from ..files.places import Place, children
 from ..files.rows import Broken, Reading, Row
 from ..files.tables import Table, suffix_of
-from ..labelled.examples import DEV, TEST, TRAIN, Example, Labelled
+from ..labelled.examples import DEV, TEST, TRAIN, Example, Labelled, folded
 from ..labelled.splits import hold_out
 from ..text.normalize import normalize
 
@@ -97,29 +97,39 @@ def _folder(data: Place) -> Place:
 def _rows(path: Place) -> list[Row]:
     """Without the disclaimer that stands above them, or a header."""
     rows = Table.open(path, Reading("text", fields=_FIELDS)).rows()
-    below = itertools.dropwhile(lambda row: not re.fullmatch(r"(t_)?\d+", row.text("id")), rows)
-    return [row for row in below if any(row.cells.values())]
+    below = itertools.dropwhile(lambda row: not re.fullmatch(r"(t_)?\d+", _cell(row, "id")), rows)
+    if not (paragraphs := _filled(below)):
+        raise InputError(f"{path} has no numbered paragraphs; save it with tabs, as it came")
+    return paragraphs
+
+
+def _filled(rows: Iterable[Row]) -> list[Row]:
+    return [row for row in rows if any(row.text(column).strip() for column in row.cells)]
+
+
+def _cell(row: Row, column: str | None) -> str:
+    """A data frame may have written 12 as 12.0."""
+    return folded(row.text(column).strip())
 
 
 def _official(folder: Place) -> list[Example]:
     """In the order of the split's files."""
-    paragraphs = {row.text("id"): row for row in _rows(folder / _PARAGRAPHS)}
+    paragraphs = {_cell(row, "id"): row for row in _rows(folder / _PARAGRAPHS)}
     examples = []
     for split, name in _SPLIT_FILES.items():
         table = Table.open(folder / name, Reading("par_id"))
         column = table.find(("label",))
-        for row in (row for row in table.rows() if any(row.cells.values())):
-            paragraph = paragraphs.pop(row.text(table.text_column).strip(), None)
+        for row in _filled(table.rows()):
+            paragraph = paragraphs.pop(number := _cell(row, table.text_column), None)
             marks = re.findall(r"\d+", row.text(column))
             if paragraph is None:
-                reason = f"its paragraph is listed twice, or is not in {_PARAGRAPHS}"
+                reason = f"paragraph {number[:20]!r} is listed twice, or is not in {_PARAGRAPHS}"
                 raise Broken(row.line, reason).refusal(table.path)
             if len(marks) != len(KINDS) or not set(marks) <= {"0", "1"}:
                 raise Broken(row.line, "its label is not seven marks of 0 or 1").refusal(table.path)
-            if (grade := paragraph.text("label").strip()) not in list("01234"):
-                raise Broken(paragraph.line, "its label is not 0 to 4").refusal(
-                    folder / _PARAGRAPHS
-                )
+            if (grade := _cell(paragraph, "label")) not in list("01234"):
+                fault = Broken(paragraph.line, "its label is not 0 to 4")
+                raise fault.refusal(folder / _PARAGRAPHS)
             labels = itertools.compress((PCL, *KINDS), [int(grade) >= 2, *map(int, marks)])
             text = normalize(paragraph.text("text"))
             examples.append(Example(text, tuple(labels), None, split, paragraph.line))

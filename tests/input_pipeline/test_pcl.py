@@ -38,6 +38,13 @@ def test_the_papers_split_holds_out_a_fifth_of_every_label(tmp_path, task):
     assert labelled.examples == read_pcl(tmp_path, task, "paper").examples
 
 
+def test_ids_that_a_data_frame_wrote_and_blank_lines_change_nothing(tmp_path):
+    clean = read_pcl(samples.write_pcl(tmp_path), "pcl", "official").examples
+    path = tmp_path / "dontpatronizeme/dev_semeval_parids-labels.csv"
+    path.write_text(path.read_text().replace(',"', '.0,"') + "  \n")
+    assert read_pcl(tmp_path, "pcl", "official").examples == clean
+
+
 @pytest.mark.parametrize(
     ("name", "old", "new", "said"),
     [

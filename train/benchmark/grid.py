@@ -27,9 +27,10 @@ from ..inference import Runner
 from ..recipe import Recipe
 from ..saved.model_folder import ModelFolder
 from ..saved.origin import as_read_by
+from ..saved.terms import Terms
 from ..saved.workdir import FREE_TO_CHANGE, SCORED, claim
 from ..stages import encode_task
-from .outcomes import RUNS, Outcome, Terms
+from .outcomes import RUNS, Outcome
 from .scores import Predictions
 
 log = logging.getLogger(__name__)

@@ -1,4 +1,4 @@
-"""What an experiment keeps in its folder: its terms, and each finished run's predictions."""
+"""What the benchmark keeps of each finished run: its settings and its predictions."""
 
 import csv
 import dataclasses
@@ -8,7 +8,6 @@ from typing import Any, Self
 
 from ...errors import InputError
 from ...input_pipeline.files.manifests import read_manifest, write_manifest
-from ...input_pipeline.files.outputs import require_unused
 from ...input_pipeline.files.places import Place
 from ...input_pipeline.files.table_writer import write_table
 from ...input_pipeline.tasks.catalogue import TASKS
@@ -17,39 +16,7 @@ from .scores import Predictions
 
 FORMAT_VERSION = 1
 RUNS = "runs"
-_TERMS, _OUTCOME, _PREDICTIONS = "experiment.json", "outcome.json", "predictions.csv"
-
-
-@dataclasses.dataclass(frozen=True)
-class Terms:
-    """What all the runs in a folder share. Tasks, models, seeds and rates can be added later."""
-
-    experiment: str
-    frozen: bool
-    keys: dict[str, Any]  # of the config, where they are not the paper's
-
-    def claim(self, out: Place) -> None:
-        if not (out / _TERMS).exists():
-            try:
-                require_unused(out)
-                write_manifest(out / _TERMS, FORMAT_VERSION, self)
-            except InputError:
-                if not (out / _TERMS).exists():  # or else another job has just begun
-                    raise
-        old, new = (
-            {"the experiment": it.experiment, "--frozen": it.frozen, **it.keys}
-            for it in (read_manifest(out / _TERMS, FORMAT_VERSION, Terms), self)
-        )
-        changes = [
-            f"{key} was {old.get(key, 'not set')}, and is {new.get(key, 'not set')}"
-            for key in old | new
-            if old.get(key) != new.get(key)
-        ]
-        if changes:
-            raise InputError(
-                f"{out} holds other runs ({'; '.join(changes)}); "
-                "choose a new folder, or go back to those settings to go on"
-            )
+_OUTCOME, _PREDICTIONS = "outcome.json", "predictions.csv"
 
 
 @dataclasses.dataclass(frozen=True)

@@ -19,11 +19,11 @@ from ...input_pipeline.labelled.examples import DEV, MADE_UP, TRAIN, Example, La
 from ...input_pipeline.tasks.pcl import PCL, read_pcl
 from ...input_pipeline.text.word_vectors import WordVectors
 from ..augment.methods import Augmentation
-from ..benchmark.outcomes import Terms
 from ..predictor import Predictor
 from ..recipe import Recipe
 from ..saved.ensemble import open_model
 from ..saved.model_folder import ModelFolder
+from ..saved.terms import Terms
 from ..saved.workdir import FREE_TO_CHANGE, Results, claim, drop_checkpoints
 from ..stages import encode_task, run_stage
 from .comparisons.vectors import Vectors

@@ -1,0 +1,34 @@
+"""Reads a table that gives whole texts their vectors, made by a model from elsewhere."""
+
+import re
+
+import numpy as np
+
+from ...errors import InputError
+from ..files.places import Place
+from ..files.rows import Broken
+from ..files.tables import Table
+from .normalize import normalize
+
+_MOST_ROWS, _WIDEST = 200_000, 8192
+
+
+def read_text_vectors(path: Place) -> dict[str, np.ndarray]:
+    table, vectors, width = Table.open(path), {}, 0
+    if not (column := table.find(("vector", "embedding"))):
+        raise InputError(f"{path} has no column 'vector'; add one, with a list of numbers a row")
+    for row in (row for row in table.rows() if row.text(table.text_column).strip()):
+        try:
+            vector = np.array(re.findall(r"[^][\s,;]+", row.text(column)), np.float32)
+        except ValueError:
+            vector = np.array([np.nan])
+        width = width or len(vector)
+        if not (0 < len(vector) == width <= _WIDEST and np.isfinite(vector).all()):
+            reason = f"its vector is not {width if vectors else f'1 to {_WIDEST:,}'} numbers"
+            raise Broken(row.line, reason).refusal(path)
+        vectors[normalize(row.text(table.text_column))] = vector
+        if len(vectors) > _MOST_ROWS:
+            raise InputError(f"{path} has over {_MOST_ROWS:,} texts; give only those of the task")
+    if not vectors:
+        raise InputError(f"no row of {path} has a text; give each vector its text")
+    return vectors

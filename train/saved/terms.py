@@ -1,0 +1,44 @@
+"""An experiment's folder: what all the runs in it must share."""
+
+import dataclasses
+from typing import Any
+
+from ...errors import InputError
+from ...input_pipeline.files.manifests import read_manifest, write_manifest
+from ...input_pipeline.files.outputs import require_unused
+from ...input_pipeline.files.places import Place
+
+FORMAT_VERSION = 1
+_TERMS = "experiment.json"
+
+
+@dataclasses.dataclass(frozen=True)
+class Terms:
+    """Tasks, models, seeds and rates can be added later."""
+
+    experiment: str
+    frozen: bool
+    keys: dict[str, Any]  # of the config, where they are not the paper's
+
+    def claim(self, out: Place) -> None:
+        if not (out / _TERMS).exists():
+            try:
+                require_unused(out)
+                write_manifest(out / _TERMS, FORMAT_VERSION, self)
+            except InputError:
+                if not (out / _TERMS).exists():  # or else another job has just begun
+                    raise
+        old, new = (
+            {"the experiment": it.experiment, "--frozen": it.frozen, **it.keys}
+            for it in (read_manifest(out / _TERMS, FORMAT_VERSION, Terms), self)
+        )
+        changes = [
+            f"{key} was {old.get(key, 'not set')}, and is {new.get(key, 'not set')}"
+            for key in old | new
+            if old.get(key) != new.get(key)
+        ]
+        if changes:
+            raise InputError(
+                f"{out} holds other runs ({'; '.join(changes)}); "
+                "choose a new folder, or go back to those settings to go on"
+            )
