@@ -25,7 +25,7 @@ _COMPARISONS = {
     "ulmfit": {
         **_ULMFIT,
         **{"learning_rate": 1e-2, "layer_rate_ratio": 2.6, "gradual_unfreezing": True},
-        "patience": 10,  # every layer gets its turn
+        **{"negatives": 2.0, "epochs": 6, "patience": 6},  # every layer gets its turn
     },
 }
 

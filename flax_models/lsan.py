@@ -8,21 +8,18 @@ from jaxtyping import Array, Float, Int
 from .dropout import Dropout
 from .encoder import Rows
 from .layers import Layers
-from .recurrent import Attention, BiLstm, mean_within, weighted_within
+from .recurrent import Attention, BiLstm, OnWords, mean_within, weighted_within
 
 
-class LsanEncoder(nnx.Module):
+class LsanEncoder(OnWords):
     """Each direction is as wide as a word's vector, so that a label's can be matched to it."""
 
     def __init__(self, make: Layers) -> None:
-        self.config = config = make.config
-        self.words = make.embed(config.vocab_size, config.embedding_size)
-        self.lstm = BiLstm(make, config.embedding_size, config.hidden_size)
-        self.dtype = make.dtype
+        super().__init__(make)
+        self.lstm = BiLstm(make, make.config.embedding_size, make.config.hidden_size)
 
     def states(self, rows: Rows, dropout: Dropout) -> Float[Array, "rows length hidden"]:
-        x = dropout.features(self.words(rows.tokens), self.config.hidden_dropout_prob)
-        return self.lstm(x.astype(self.dtype), rows)
+        return self.lstm(self.vectors(rows, dropout), rows)
 
     def __call__(
         self, rows: Rows, read: Int[Array, "slots"], dropout: Dropout

@@ -5,8 +5,21 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Bool, Float, Int
 
+from .dropout import Dropout
 from .encoder import Rows
 from .layers import Layers
+
+
+class OnWords(nnx.Module):
+    """An encoder that starts from word vectors."""
+
+    def __init__(self, make: Layers) -> None:
+        self.config, self.dtype = make.config, make.dtype
+        self.words = make.embed(make.config.vocab_size, make.config.embedding_size)
+
+    def vectors(self, rows: Rows, dropout: Dropout) -> Float[Array, "rows length width"]:
+        x = dropout.features(self.words(rows.tokens), self.config.hidden_dropout_prob)
+        return x.astype(self.dtype)
 
 
 class Lstm(nnx.Module):

@@ -1,9 +1,12 @@
 """Which posts a step trains on, as a pure function of the seed and the step."""
 
 import functools
+from typing import Self
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Bool, Int
+
+from .posts import Dataset
 
 _ROUNDS = 8
 _POOL = 4096  # posts that are dealt into batches together
@@ -12,11 +15,14 @@ _POOL = 4096  # posts that are dealt into batches together
 class Negatives:
     """The posts with the commonest answer, of which an epoch takes `ratio` for each other post."""
 
-    def __init__(self, answers: Int[np.ndarray, "posts"], ratio: float) -> None:
-        is_negative = answers == np.bincount(answers).argmax()
+    def __init__(self, is_negative: Bool[np.ndarray, "posts"], ratio: float) -> None:
         self._negatives, self._positives = np.flatnonzero(is_negative), np.flatnonzero(~is_negative)
         self.an_epoch = min(len(self._negatives), max(1, round(ratio * len(self._positives))))
         self.posts = len(self._positives) + self.an_epoch
+
+    @classmethod
+    def of(cls, dataset: Dataset, ratio: float) -> Self:
+        return cls(dataset.train.labels == dataset.usual_label, ratio)
 
     def of_epoch(self, epoch: int, seed: int) -> Int[np.ndarray, "posts"]:
         """Each epoch goes on through one shuffle, so no negative recurs until all were seen."""

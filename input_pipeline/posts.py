@@ -66,9 +66,13 @@ class Dataset:
     longest: int  # no post has more tokens
     fingerprint: str  # changes when the data does, whatever its name
     paired: bool = False
-    label_sets: tuple[
-        tuple[int, ...], ...
-    ] = ()  # if a post has several labels, it names one of these
+    label_sets: tuple[tuple[int, ...], ...] = ()  # a post with several labels names one of these
+    made_up: int = 0  # of the training posts, at their end
+
+    @property
+    def usual_label(self) -> int:
+        """The commonest among the real training posts."""
+        return int(np.bincount(self.train.labels[: len(self.train) - self.made_up]).argmax())
 
 
 def ragged_range(

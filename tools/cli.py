@@ -7,7 +7,7 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from .. import __version__
 from ..errors import InputError, Stopped, handling, unknown_name
@@ -25,6 +25,12 @@ _COMMANDS = {
 
 
 class _Parser(argparse.ArgumentParser):
+    """Of the command, and of every subcommand."""
+
+    def __init__(self, **settings: Any) -> None:
+        formatter = argparse.RawDescriptionHelpFormatter
+        super().__init__(formatter_class=formatter, allow_abbrev=False, **settings)
+
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}; see `{self.prog} --help`")
 
@@ -63,20 +69,15 @@ def _stop(signal_number: int, _: object) -> NoReturn:
 
 
 def _parse(argv: list[str]) -> argparse.Namespace:
-    parser = _Parser(prog="pragmax", description="Teach a language model social meaning.")
+    about = "Teach a language model social meaning."
+    example = "example:\n  pragmax finetune labelled.xlsx --out classifier"
+    parser = _Parser(prog="pragmax", description=about, epilog=example)
     parser.add_argument("--version", action="version", version=f"pragmax {__version__}")
     subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, command in _COMMANDS.items():
         summary, _, example = str(command.__doc__).partition("\n\n")
         command.add_arguments(
-            subparsers.add_parser(
-                name,
-                help=summary,
-                description=summary,
-                epilog=example,
-                formatter_class=argparse.RawDescriptionHelpFormatter,
-                allow_abbrev=False,
-            )
+            subparsers.add_parser(name, help=summary, description=summary, epilog=example)
         )
     if argv and not argv[0].startswith("-") and argv[0] not in _COMMANDS:
         raise unknown_name("command", argv[0], _COMMANDS)

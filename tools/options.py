@@ -75,7 +75,7 @@ def add_models(parser: argparse.ArgumentParser) -> None:
 
 
 def add_data(parser: argparse.ArgumentParser) -> None:
-    about = "the folder of the tasks' files, laid out as `pragmax tasks` says"
+    about = "the folder of the datasets, each in a folder of its own"
     parser.add_argument("--data", required=True, type=place, metavar="DIR", help=about)
 
 
@@ -190,7 +190,7 @@ def add_number(
 
 def up_to(highest: float) -> Callable[[str], float]:
     def number(text: str) -> float:
-        if not 0 < (value := float(text.removesuffix("%"))) <= highest:
+        if not 0 < (value := float(text.removesuffix("%" * (highest == 100)))) <= highest:
             raise argparse.ArgumentTypeError(f"give a number above 0, and up to {highest}")
         return value
 

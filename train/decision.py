@@ -35,3 +35,8 @@ class Decision:
 
     def answers(self, probabilities: Float[np.ndarray, "posts labels"]) -> list[Answer]:
         return [tuple(np.flatnonzero(row).tolist()) for row in self.chosen(probabilities)]
+
+
+def for_second(threshold: float, *, second_is_rarer: bool) -> float:
+    """Users give the threshold of the rarer of two labels, and a model keeps the second's."""
+    return threshold if second_is_rarer else round(1 - threshold, 9)

@@ -33,9 +33,10 @@ log = logging.getLogger(__name__)
 _LARGE_TASK = 15_000  # rows, from which the paper's downstream batch is 64 rather than 8
 
 
-def order_of(recipe: Recipe, train: Posts) -> Order:
+def order_of(recipe: Recipe, dataset: Dataset) -> Order:
+    train = dataset.train
     batch_size = recipe.batch_size or (8 if len(train) < _LARGE_TASK else 64)
-    negatives = Negatives(train.labels, recipe.negatives) if recipe.negatives else None
+    negatives = Negatives.of(dataset, recipe.negatives) if recipe.negatives else None
     return Order(train.lengths, batch_size, recipe.seed, recipe.data_limit, negatives)
 
 
@@ -46,7 +47,7 @@ class Loop:
         """Only the shapes of the model's arrays are read."""
         self._recipe, self._dataset, self._objective = recipe, dataset, objective
         self._devices = devices
-        self.order = order_of(recipe, dataset.train)
+        self.order = order_of(recipe, dataset)
         self.steps = recipe.steps or recipe.epochs * self.order.steps_per_epoch
         tokens = recipe.micro_batch_tokens or devices.micro_batch_tokens
         self.feed = Feed(dataset, self.order, self.steps, objective, devices, tokens)

@@ -88,14 +88,14 @@ def local_folder(folder: Place, *subfolders: str) -> Path:
     return local
 
 
-def share(place: Place, to: Place) -> None:
+def share(place: Place, to: Place, *, link: bool = True) -> None:
     """Copies a file or folder. On one disk, files are linked: nothing here is changed in place."""
     if place.is_dir():
         for entry in children(place):
-            share(entry, to / entry.name)
+            share(entry, to / entry.name, link=link)
         return
     to.parent.mkdir(parents=True, exist_ok=True)
-    if isinstance(place, Path) and isinstance(to, Path):
+    if link and isinstance(place, Path) and isinstance(to, Path):
         with contextlib.suppress(OSError):
             to.hardlink_to(place.resolve())
             return

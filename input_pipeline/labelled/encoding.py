@@ -27,7 +27,7 @@ class Encoded:
 
     def dataset(self, train: Sequence[int], dev: Sequence[int], test: Sequence[int]) -> Dataset:
         labelled = self.labelled
-        train = labelled.with_made_up(train)
+        real, train = len(train), labelled.with_made_up(train)
         splits = [self.posts.take(np.asarray(rows, int)) for rows in (train, dev, test)]
         return Dataset(
             labelled.name,
@@ -38,6 +38,7 @@ class Encoded:
             fingerprint=self.fingerprint,
             paired=labelled.examples[0].pair is not None,
             label_sets=self.label_sets if labelled.multi_label else (),
+            made_up=len(train) - real,
         )
 
 

@@ -1,4 +1,4 @@
-"""Don't Patronize Me! (Pérez-Almendros et al.), from its owners' files, and tRoBERTa's texts."""
+"""Don't Patronize Me! (Pérez-Almendros et al.), from its owners' files."""
 
 import dataclasses
 import itertools
@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from ...errors import InputError
-from ..files.places import Place, children
+from ..files.places import Place
 from ..files.rows import Broken, Reading, Row
-from ..files.tables import Table, suffix_of
+from ..files.tables import Table
 from ..labelled.examples import DEV, TEST, TRAIN, Example, Labelled, folded
 from ..labelled.splits import hold_out
 from ..text.normalize import normalize
@@ -25,27 +25,19 @@ KINDS = (
     *("metaphor", "compassion", "the_poorer_the_merrier"),
 )
 PCL_TASKS = {"pcl_a": (PCL,), "pcl_b": KINDS, "pcl": (PCL, *KINDS)}
-SPLITS = ("official", "paper")
+SPLITS = OFFICIAL, _PAPERS = "official", "paper"
 
-_FOLDER, _PARAGRAPHS, _UNLABELLED = "dontpatronizeme", "dontpatronizeme_pcl.tsv", "task4_test.tsv"
+FOLDER, _PARAGRAPHS, _UNLABELLED = "dontpatronizeme", "dontpatronizeme_pcl.tsv", "task4_test.tsv"
 _SPLIT_FILES = {TRAIN: "train_semeval_parids-labels.csv", TEST: "dev_semeval_parids-labels.csv"}
 _FIELDS = ("id", "article", "keyword", "country", "text", "label")
 _SOURCE = "https://github.com/Perez-AlmendrosC/dontpatronizeme"
 _SEED, _HELD_OUT = 0, 0.2
-# Each folder's column, and its encoding where that is not UTF-8.
-_RELATED = {
-    "metaphor_mohx": Reading("sentence"),
-    "metaphor_trofi": Reading("sentence"),
-    "metaphor_vua": Reading("sentence", "latin-1"),
-    "talkdown": Reading("quotedpost"),
-}
-_RELATED_TEXTS = 7000
 
 
 def read_pcl(data: Place, task: str, split: str) -> Labelled:
     """The reported rows, which the owners call dev, are its test. Its dev is a tenth of train."""
     examples = _official(_folder(data))
-    if split == "paper":
+    if split == _PAPERS:
         examples = _resplit(sorted(examples, key=lambda it: it.line), by_kinds=task != "pcl_a")
     kept = [example for example in examples if example.text or example.split == TEST]
     dropped = {"no text": len(examples) - len(kept)} if len(kept) < len(examples) else {}
@@ -68,26 +60,8 @@ def read_unlabelled(data: Place) -> list[Example] | None:
     return [Example(normalize(row.text("text")), (), line=row.line) for row in _rows(path)]
 
 
-def related_texts(data: Place) -> list[str]:
-    """About 7,000 texts of metaphor and condescension, as evenly from each set as they allow."""
-    root = data if (data / _FOLDER).exists() else data.resolve().parent
-    draw, sets = np.random.default_rng(_SEED), []
-    for name, reading in _RELATED.items():
-        paths = (it for it in children(root / name) if suffix_of(it) in (".csv", ".jsonl"))
-        tables = [Table.open(path, reading) for path in sorted(paths, key=str)]
-        texts = sorted(
-            {row.text(it.text_column).strip() for it in tables for row in it.rows()} - {""}
-        )
-        log.info("%s: %s texts", root / name, f"{len(texts):,}")
-        sets.append([texts[number] for number in draw.permutation(len(texts))])
-    if not any(sets):
-        raise InputError(f"{root} has none of {', '.join(_RELATED)}; add one of those folders")
-    in_turns = itertools.chain.from_iterable(itertools.zip_longest(*sets))
-    return list(itertools.islice(filter(None, in_turns), _RELATED_TEXTS))
-
-
 def _folder(data: Place) -> Place:
-    folder = data / _FOLDER if (data / _FOLDER).exists() else data
+    folder = data / FOLDER if (data / FOLDER).exists() else data
     for name in (_PARAGRAPHS, *_SPLIT_FILES.values()):
         if not (folder / name).exists():
             raise InputError(f"{folder} lacks {name}; ask its owners, at {_SOURCE}")

@@ -59,6 +59,9 @@ class BertweetTokenizer(Tokenizer):
     def whole_words(self) -> dict[int, str]:
         raise InputError(NO_OFFSETS)
 
+    def tokens_of(self, marks: str) -> list[int]:
+        raise InputError(NO_OFFSETS)
+
     def with_plain_words(self) -> Self:
         raise InputError("BERTweet's tokenizer cannot carry the cleaning; leave that out")
 

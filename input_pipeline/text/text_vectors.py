@@ -10,7 +10,7 @@ from ..files.rows import Broken
 from ..files.tables import Table
 from .normalize import normalize
 
-_MOST_ROWS, _WIDEST = 200_000, 8192
+_MOST_ROWS, _WIDEST = 400_000, 8192
 
 
 def read_text_vectors(path: Place) -> dict[str, np.ndarray]:
@@ -26,7 +26,9 @@ def read_text_vectors(path: Place) -> dict[str, np.ndarray]:
         if not (0 < len(vector) == width <= _WIDEST and np.isfinite(vector).all()):
             reason = f"its vector is not {width if vectors else f'1 to {_WIDEST:,}'} numbers"
             raise Broken(row.line, reason).refusal(path)
-        vectors[normalize(row.text(table.text_column))] = vector
+        text = row.text(table.text_column)
+        vectors[text] = vector  # it may be normalised already, and a second time can change it
+        vectors.setdefault(normalize(text), vector)
         if len(vectors) > _MOST_ROWS:
             raise InputError(f"{path} has over {_MOST_ROWS:,} texts; give only those of the task")
     if not vectors:

@@ -14,6 +14,7 @@ from tokenizers import normalizers, pre_tokenizers, processors
 from ...errors import InputError
 from ..files.places import Place
 from ..files.rows import Broken
+from ..files.text_formats import GZIP_ERRORS
 from .cues import Kind
 from .sentences import BOUNDARY
 from .tokenizer import NO_VECTOR, Tokenizer
@@ -39,7 +40,7 @@ class WordVectors(NamedTuple):
                 words = dict(itertools.islice(entries, MOST_WORDS))
                 if next(entries, None):
                     log.info("%s: only its first %s words are read", path, f"{MOST_WORDS:,}")
-        except (EOFError, gzip.BadGzipFile) as error:
+        except GZIP_ERRORS as error:
             raise InputError(f"{path} is damaged ({error}); fetch it again") from error
         if not words:
             raise InputError(f"{path} has no word vectors; give a GloVe text file")

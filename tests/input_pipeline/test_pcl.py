@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 
 from pragmax import InputError
-from pragmax.input_pipeline.tasks.pcl import KINDS, read_pcl, read_unlabelled, related_texts
+from pragmax.input_pipeline.tasks.pcl import KINDS, read_pcl, read_unlabelled
+from pragmax.input_pipeline.tasks.related import related_texts
 from pragmax.input_pipeline.text.normalize import normalize
+from pragmax.input_pipeline.text.text_vectors import read_text_vectors
 from pragmax.input_pipeline.text.word_vectors import WordVectors
 
 import samples
@@ -94,3 +96,9 @@ def test_a_broken_word_vector_is_refused_by_its_line(tmp_path, line):
     (tmp_path / "a.txt").write_text(f"tea 1 2\n{line}\n")
     with pytest.raises(InputError, match="line 2"):
         WordVectors.read(tmp_path / "a.txt")
+
+
+def test_a_texts_vector_is_found_whether_or_not_it_was_normalised(tmp_path):
+    rows = [("text", "vector"), ("@ann tea", "[1, 2]"), ("@USER bus", "3 4")]
+    vectors = read_text_vectors(samples.write_csv(tmp_path / "a.csv", rows))
+    np.testing.assert_equal([vectors["USER tea"], vectors["@USER bus"]], [[1, 2], [3, 4]])

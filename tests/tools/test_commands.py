@@ -1,12 +1,15 @@
 import csv
 import io
 import json
+import re
 import shutil
 import subprocess
 import sys
 
 import pytest
 from sklearn import metrics
+
+from pragmax.tools.cli import main
 
 import samples
 
@@ -152,6 +155,20 @@ def test_prepare_ends_with_what_it_kept_and_dropped(pragmax, refusal, tiny, tmp_
     ]
     assert any(line.startswith("hashtag_any is empty: no kept post") for line in lines)
     assert "already exists" in refusal(*command)
+
+
+def test_every_help_has_an_example(capsys):
+    def commands_under(*words):
+        with pytest.raises(SystemExit):
+            main([*words, "--help"])
+        shown = capsys.readouterr().out
+        assert " ".join(["\n  pragmax", *words]) in shown.partition("\nexample")[2]
+        return re.findall(r"^    ([a-z-]+)(?:  |$)", shown, re.MULTILINE)
+
+    nested = [(name, inner) for name in commands_under() for inner in commands_under(name)]
+    assert {("launch", "tpu"), ("reproduce", "pcl")} < set(nested)
+    for words in nested:
+        commands_under(*words)
 
 
 def test_help_imports_no_heavy_library():

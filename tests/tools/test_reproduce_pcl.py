@@ -135,3 +135,19 @@ def test_ulmfit_learns_the_language_first(pragmax, words, tmp_path):
     model = tmp_path / "out/systems/ulmfit_own_texts/task_b/pragmax.json"
     stages = [stage["objective"] for stage in json.loads(model.read_text())["history"]]
     assert stages == ["next_token", "classifier"]
+
+
+def test_a_submission_stays_until_it_is_replaced_and_other_data_is_refused(
+    pragmax, refusal, words, tmp_path
+):
+    def submitter(*flags):
+        pragmax(*words, "--systems", *flags)
+        owner = json.loads((tmp_path / "out/submitted.json").read_text())["b"]
+        files = (tmp_path / "out" / it / "dev/task2.txt" for it in (".", f"systems/{owner}"))
+        assert len({file.read_text() for file in files}) == 1
+        return owner
+
+    assert submitter("svm_word") == submitter("lr_char") == "svm_word"
+    assert submitter("lr_char", "svm_word", "--overwrite") == "lr_char"
+    other = samples.write_pcl(tmp_path / "other", paragraphs=246)
+    assert "fingerprint was" in refusal(*words, "--data", other)

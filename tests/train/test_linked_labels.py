@@ -11,10 +11,15 @@ from pragmax.flax_models.config import EncoderConfig
 from pragmax.flax_models.dropout import Dropout
 from pragmax.flax_models.layers import Layers
 from pragmax.flax_models.linked_labels import ChainHead, PowersetHead
+from pragmax.input_pipeline.labelled.encoding import encode
+from pragmax.input_pipeline.labelled.examples import MADE_UP, Example, Labelled
 from pragmax.input_pipeline.order import Negatives, Order
+from pragmax.train.objectives.choice import classification_of
 from pragmax.train.objectives.linked_labels import Chain, MultiTask, Powerset
 from pragmax.train.objectives.objective import Question
 from pragmax.train.progress import Progress
+
+import samples
 
 LABELS, SETS = ("a", "b", "c"), ((), (0,), (0, 2), (1, 2))
 QUESTION = Question(None, None, np.array([2, 0, 3, 1, 1]), np.arange(5) < 4)
@@ -87,10 +92,18 @@ def test_each_task_stops_by_itself_and_the_run_when_all_have():
 
 def test_an_epoch_has_every_positive_and_negatives_that_it_has_not_seen_yet():
     answers = np.array([1] * 60 + [0] * 7 + [2] * 3)
-    order = Order(np.arange(70), 8, seed=3, negatives=Negatives(answers, 2))
+    order = Order(np.arange(70), 8, seed=3, negatives=Negatives(answers == 1, 2))
     assert order.steps_per_epoch == 4
     epochs = [np.concatenate([order.batch(4 * n + step) for step in range(4)]) for n in range(3)]
     for posts in epochs:
         assert len(set(posts)) == 30
         assert set(posts) >= set(range(60, 70))
     assert set(np.concatenate(epochs)) == set(range(70))
+
+
+def test_made_up_rows_do_not_change_which_label_is_the_rare_one(tokenizer):
+    real = [Example(f"post {n}", ("hate" if n < 3 else "ok",)) for n in range(10)]
+    made = [Example(f"copy {n}", ("hate",), split=MADE_UP, made_from="post 0") for n in range(9)]
+    dataset = encode(Labelled("a", real + made), tokenizer, 16).dataset(range(10), (), ())
+    assert classification_of(samples.recipe(threshold=0.35), dataset).thresholds == (0.65,)
+    assert Negatives.of(dataset, 0.5).posts == 12 + 6

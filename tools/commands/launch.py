@@ -22,8 +22,9 @@ _PROGRAMS = {"tpu": "gcloud", "slurm": "sbatch"}
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     places = parser.add_subparsers(dest="place", required=True, metavar="PLACE")
-    tpu = places.add_parser("tpu", help="a TPU VM or pod, through gcloud", allow_abbrev=False)
-    slurm = places.add_parser("slurm", help="GPUs, through sbatch", allow_abbrev=False)
+    examples = str(__doc__).partition("\n\n")[2]
+    tpu = places.add_parser("tpu", help="a TPU VM or pod, through gcloud", epilog=examples)
+    slurm = places.add_parser("slurm", help="GPUs, through sbatch", epilog=examples)
     for each in (tpu, slurm):
         options.add_config(each)
         each.add_argument("--workdir", required=True, metavar="DIR", help="as the run will see it")

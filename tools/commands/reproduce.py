@@ -1,6 +1,6 @@
 """Run an experiment of either paper. Run it again, and it goes on.
 
-Set any key of the `downstream` config with --config.KEY=VALUE.
+Set any key of its config with --config.KEY=VALUE.
 
 examples:
   pragmax reproduce benchmark --data data --out results --init FacebookAI/roberta-base runs/prags2
@@ -29,8 +29,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             help=summary,
             description=f"{summary.capitalize()}. Set a key with --config.KEY=VALUE.",
             epilog=f"example:\n  pragmax reproduce {name} --data data --out results {flags}",
-            formatter_class=argparse.RawDescriptionHelpFormatter,
-            allow_abbrev=False,
         )
         options.add_data(own)
         options.add_out_folder(own)

@@ -22,6 +22,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--init", metavar="MODEL", help=about)
     about = "the organisers' split, or one of 80 to 20 as the paper draws it (default: official)"
     parser.add_argument("--split", choices=("official", "paper"), default="official", help=about)
+    about = "replace the answers in dev/ and test/ with those of the first system named"
+    parser.add_argument("--overwrite", action="store_true", help=about)
     options.add_word_vectors(parser)
     about = f"a table of text and vector, such as ELMo's, in place of {MINILM}'s"
     parser.add_argument("--vectors", type=options.place, metavar="FILE", help=about)
@@ -50,7 +52,7 @@ def run(arguments: argparse.Namespace, overrides: Mapping[str, Any]) -> None:
     )
     members.terms().claim(out)
     with locked(out):
-        study, skipped = Study(members, out), {}
+        study, skipped = Study(members, out, overwrite=arguments.overwrite), {}
         for name in dict.fromkeys(known[name] for name in names):
             if reason := study.run(name, SYSTEMS[name]):
                 skipped[vectors.in_name(name)] = reason

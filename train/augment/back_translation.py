@@ -9,6 +9,7 @@ import numpy as np
 
 from ...errors import InputError
 from ...input_pipeline.text.sentences import sentences
+from ..saved.quiet import quieten_transformers
 
 TRANSLATORS = ("Helsinki-NLP/opus-mt-en-de", "Helsinki-NLP/opus-mt-de-en")
 _AT_ONCE, _LONGEST = 16, 256
@@ -38,8 +39,7 @@ class BackTranslation:
 def _load(name: str) -> tuple[Any, Any]:
     import transformers
 
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
+    quieten_transformers()
     try:
         model = transformers.AutoModelForSeq2SeqLM.from_pretrained(name)
         return transformers.AutoTokenizer.from_pretrained(name), model.eval()

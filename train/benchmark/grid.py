@@ -43,7 +43,7 @@ _SET_BY_FLAGS = {
     "data.path": "--data",
     "data.task": "--tasks",
     "data.fraction": "--percents",
-    **dict.fromkeys(("objective", "network", "word_vectors"), "nothing"),
+    **dict.fromkeys(("objective", "network", "word_vectors", "threshold"), "nothing"),
 }
 
 

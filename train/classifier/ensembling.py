@@ -15,9 +15,9 @@ from ...flax_models.heads import HeadKind
 from ...input_pipeline.files.model_names import MEMBERS, short_name
 from ...input_pipeline.files.places import Place, share
 from ...input_pipeline.labelled.examples import Labelled, label_names
-from ..decision import Decision
+from ..decision import Decision, for_second
 from ..metrics import as_matrix, f1_scores, macro
-from ..saved.description import Description
+from ..saved.description import DESCRIPTION, Description
 from ..saved.ensemble import DEEPEST, MOST_MEMBERS, Blend, Ensemble, opinion
 from ..saved.model_folder import ModelFolder
 from .calibration import calibrate
@@ -72,7 +72,8 @@ class Joining:
         for number, member in enumerate(self.members):
             log.info("%s: weight %.2f", member.name, weights[number] / weights.sum())
             if number in kept:
-                share(member.path, folder / MEMBERS / str(number + 1))
+                ours = (member.path / DESCRIPTION).exists()  # others may be changed in place
+                share(member.path, folder / MEMBERS / str(number + 1), link=ours)
         by_label = (self._has * weights[:, None] / weights.sum())[kept].tolist()
         blend = Blend([str(number + 1) for number in kept], by_label, method == "vote")
         blend.write(folder, self._description(method).deciding(decision))
@@ -114,7 +115,7 @@ class Joining:
             return ()
         if self.multi_label:
             return (self._threshold,) * len(self.labels)
-        return (self._threshold if second_is_rarer else round(1 - self._threshold, 9),)
+        return (for_second(self._threshold, second_is_rarer=second_is_rarer),)
 
     def _untuned_thresholds(self) -> tuple[float, ...]:
         """Unless one was given, the mean of the members' own."""

@@ -104,7 +104,7 @@ class Finetuning:
         work = self._origin.config, posts.lengths, len(self.checkup.counts), recipe.precision
         predicting = len(posts) * seconds_a_post(*work, None) + START_SECONDS
         trainings = [self._train, *(it.train for it in self._rounds)]
-        orders = (order_of(recipe, self._encoded.dataset(it, (), ()).train) for it in trainings)
+        orders = (order_of(recipe, self._encoded.dataset(it, (), ())) for it in trainings)
         seen = recipe.epochs * sum(order.posts for order in orders)
         training = seen * seconds_a_post(*work, recipe.batch_size)
         training += START_SECONDS * len(self._rounds)
@@ -195,7 +195,8 @@ class Finetuning:
         asked = Recipe.from_settings(load_stages("downstream:table", keys)[""])
         rows = len(self._train)
         if asked.negatives:
-            rows = Negatives(number_answers(labelled)[1][self._train], asked.negatives).posts
+            answers = number_answers(labelled)[1][self._train]
+            rows = Negatives(answers == np.bincount(answers).argmax(), asked.negatives).posts
         keys = schedule_for(rows, options.batch_size, new=bool(options.network))._asdict() | keys
         return Recipe.from_settings(load_stages("downstream:table", keys)[""])
 

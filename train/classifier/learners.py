@@ -62,7 +62,7 @@ class Tuned:
 
     def fit(self, folder: Place, train: Rows, dev: Rows, asked: Rows, *, final: bool) -> Fitted:
         recipe, dataset = self.recipe, self.encoded.dataset(train, dev, ())
-        steps_an_epoch = order_of(recipe, dataset.train).steps_per_epoch
+        steps_an_epoch = order_of(recipe, dataset).steps_per_epoch
         if not (folder / _LOGITS).exists():
             if not (final and len(dev)):
                 seldom = math.ceil(recipe.epochs / _CURVE_POINTS) * steps_an_epoch

@@ -9,6 +9,7 @@ from ...input_pipeline.masking import CUE_KINDS
 from ...input_pipeline.order import Negatives
 from ...input_pipeline.posts import Dataset
 from ...input_pipeline.text.tokenizer import Tokenizer
+from ..decision import for_second
 from ..metrics import as_matrix
 from ..recipe import Recipe
 from .classification import Classification, MultiLabel
@@ -39,8 +40,10 @@ def make_objective(recipe: Recipe, dataset: Dataset, tokenizer: Tokenizer) -> Ob
         case HeadKind.JOINT:
             weights = recipe.masking_weight, recipe.surrogate_weight, recipe.contrast_weight
             return Joint(masking(), *weights, recipe.contrast_temperature, recipe.contrast_group)
-        case _:
+        case HeadKind.CLASSIFIER:
             return classification_of(recipe, dataset)
+        case other:
+            raise InputError(f"{other} is a head, and no objective; choose classifier")
 
 
 def classification_of(recipe: Recipe, dataset: Dataset) -> Classification:
@@ -57,9 +60,8 @@ def classification_of(recipe: Recipe, dataset: Dataset) -> Classification:
     if asked and not sets:
         raise InputError(f"{dataset.name} has one label a row; leave out {asked[0]}")
     uses = np.bincount(dataset.train.labels, minlength=len(sets or labels))
-    rarer = uses.argmin()
     if recipe.negatives:
-        uses[uses.argmax()] = Negatives(dataset.train.labels, recipe.negatives).an_epoch
+        uses[dataset.usual_label] = Negatives.of(dataset, recipe.negatives).an_epoch
     rows = uses.sum()
 
     def settings(weights: np.ndarray, threshold: float | None = recipe.threshold) -> tuple:
@@ -69,7 +71,7 @@ def classification_of(recipe: Recipe, dataset: Dataset) -> Classification:
         threshold = recipe.threshold
         if threshold and len(labels) > 2:
             raise InputError(f"{dataset.name} has over two classes; leave out the threshold")
-        of_second = threshold and (threshold if rarer == 1 else round(1 - threshold, 9))
+        of_second = threshold and for_second(threshold, second_is_rarer=dataset.usual_label == 0)
         return Classification(*settings(rows / len(labels) / uses.clip(1), of_second))
     if recipe.powerset:
         seen = np.flatnonzero(uses)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import hashlib
 import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -62,10 +63,9 @@ class Members:
         """What all the systems in one folder share. This also checks the data and the flags."""
         settings = self.recipe(Member("a")).settings()
         keys = {key: settings[key] for key in self.overrides if key not in FREE_TO_CHANGE}
-        self.labelled(PCL)
+        keys["the paragraphs' fingerprint"] = _fingerprint(self.labelled(PCL).examples)
         self.vectors.check()
-        if self.word_vectors:
-            WordVectors.read(typed_path(self.word_vectors))
+        self._word_vectors  # noqa: B018  (a broken file is refused before anything is written)
         weights = self.init and f"the weights {ModelFolder.open(self.init).fingerprint()}"
         flags = {"--split": self.split} | ({"--init": weights} if weights else {})
         return Terms("pcl", False, keys | flags)
@@ -96,6 +96,8 @@ class Members:
         inputs = {"data": _fingerprint(labelled.examples), "made up by": self._maker(member)}
         if member.encoder == MINILM:
             inputs["vectors"] = self.vectors.fingerprint
+        elif recipe.network:
+            inputs["vectors"] = self._word_vectors
         with locked(folder):
             claim(folder, recipe, inputs)
             if not Results.read(folder):
@@ -117,6 +119,13 @@ class Members:
     @functools.cached_property
     def _starts(self) -> Starts:
         return Starts(self.data, self.folder, self.vectors)
+
+    @functools.cached_property
+    def _word_vectors(self) -> str:
+        if not self.word_vectors:
+            return "the encoder's"
+        words = WordVectors.read(typed_path(self.word_vectors))
+        return hashlib.sha256(words.vectors.tobytes()).hexdigest()
 
     def _augmentation(self, member: Member) -> Augmentation:
         init = self.init or ENCODERS[ROBERTA]

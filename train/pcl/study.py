@@ -10,12 +10,16 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from ...errors import InputError
-from ...input_pipeline.files.manifests import fingerprint_of, read_manifest, write_manifest
+from ...input_pipeline.files.manifests import (
+    read_json,
+    read_manifest,
+    write_manifest,
+)
 from ...input_pipeline.files.model_names import RUN_MODEL, short_name
-from ...input_pipeline.files.outputs import write_text
+from ...input_pipeline.files.outputs import write_json, write_text
 from ...input_pipeline.files.places import Place, children, remove, share
 from ...input_pipeline.labelled.examples import DEV, TEST, Example, Labelled
-from ...input_pipeline.tasks.pcl import KINDS, PCL, read_unlabelled
+from ...input_pipeline.tasks.pcl import KINDS, OFFICIAL, PCL, read_unlabelled
 from ..classifier.calibration import calibrate
 from ..classifier.ensembling import Joining, Tuning
 from ..decision import Decision
@@ -28,7 +32,7 @@ from .systems import MINILM, Classical, Member, System
 log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
-MEMBERS, _SYSTEMS, _OUTCOME = "members", "systems", "outcome.json"
+MEMBERS, _SYSTEMS, _OUTCOME, _SUBMITTED = "members", "systems", "outcome.json", "submitted.json"
 _LABELS, _FILES = {"a": (PCL,), "b": KINDS}, {"a": "task1.txt", "b": "task2.txt"}
 
 
@@ -60,12 +64,13 @@ class _Judge(NamedTuple):
 
 
 class Study:
-    """The first system that answers a task also writes that task's submission."""
+    """The first system that answers a task writes its submission, which stays that system's."""
 
-    def __init__(self, members: Members, out: Place) -> None:
+    def __init__(self, members: Members, out: Place, *, overwrite: bool) -> None:
         self._members, self._out = members, out
         self._unlabelled = read_unlabelled(members.data)
-        self._submitted: set[str] = set()
+        self._submitted = read_json(out / _SUBMITTED) if (out / _SUBMITTED).exists() else {}
+        self._open = {task for task in _FILES if overwrite or task not in self._submitted}
         if self._unlabelled is None:
             log.warning("%s has no test paragraphs, so test/ is not written", members.data)
 
@@ -97,10 +102,10 @@ class Study:
         labelled, vectors = self._members.labelled(f"pcl_{task}"), self._members.vectors
         log.info("%s, task %s", folder.name, task.upper())
         fitted = functools.cache(lambda: classical.fit(system, labelled, vectors))
-        inputs = [labelled.examples, vectors.fingerprint if system.features == MINILM else ""]
+        place = folder / (f"{task}-{vectors.fingerprint}" if system.features == MINILM else task)
 
         def logits(rows: Sequence[Example]) -> np.ndarray:
-            return kept_logits(folder / fingerprint_of(inputs), rows, lambda: fitted()(rows))
+            return kept_logits(place, rows, lambda: fitted()(rows))
 
         held_out = _part(labelled, DEV)
         decision = calibrate(logits(held_out.examples), held_out.answers(labelled.labels), True)
@@ -146,15 +151,22 @@ class Study:
 
         return _Judge(labelled, labels, model.description.decision, logits)
 
+    def _submit(self, task: str, judge: _Judge, system: str) -> None:
+        dev = _part(judge.labelled, TEST).examples if self._members.split == OFFICIAL else None
+        for name, rows in (("dev", dev), ("test", self._unlabelled)):
+            if rows:
+                _write(self._out / name / _FILES[task], judge.said(task, rows))
+        self._open.discard(task)
+        self._submitted[task] = system
+        write_json(self._out / _SUBMITTED, self._submitted)
+
     def _answer(self, task: str, judge: _Judge, folder: Place) -> dict[str, Sequence[float]]:
         rows = _part(judge.labelled, TEST).examples
         said = judge.said(task, rows)
-        _write(folder / "dev" / _FILES[task], said)
-        if task not in self._submitted:
-            self._submitted.add(task)
-            _write(self._out / "dev" / _FILES[task], said)
-            if self._unlabelled:
-                _write(self._out / "test" / _FILES[task], judge.said(task, self._unlabelled))
+        if self._members.split == OFFICIAL:
+            _write(folder / "dev" / _FILES[task], said)
+        if task in self._open or self._submitted[task] == folder.name:
+            self._submit(task, judge, folder.name)
         truth = np.array([[label in row.labels for label in _LABELS[task]] for row in rows])
         if task == "a":
             return {"task_a_f1": mean_f1(truth, said)}

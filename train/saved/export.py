@@ -21,6 +21,7 @@ from ..objectives.objective import rows_of
 from .description import Description
 from .model_card import model_card
 from .model_folder import ModelFolder
+from .quiet import quieten_transformers
 
 log = logging.getLogger(__name__)
 
@@ -88,8 +89,7 @@ def _pytorch_outputs(folder: Path, description: Description, pairs: tuple[str, .
     import torch
     import transformers
 
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
+    quieten_transformers()
     auto: Any = transformers.AutoModel
     if description.head is HeadKind.MASKED_TOKENS:
         auto = transformers.AutoModelForMaskedLM

@@ -1,9 +1,16 @@
-"""Keeps Orbax's noise about a failed save or load off the screen; the error itself is raised."""
+"""Keeps libraries' noise about saving and loading off the screen; errors are still raised."""
 
 import functools
 import logging
 import sys
 from typing import Any
+
+
+def quieten_transformers() -> None:
+    import transformers
+
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
 
 
 @functools.cache
