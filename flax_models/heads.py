@@ -10,6 +10,7 @@ from jaxtyping import Array, Float
 
 from .dropout import Dropout
 from .layers import Layers
+from .product import product
 
 
 class HeadKind(enum.StrEnum):
@@ -43,7 +44,7 @@ class TokenHead(nnx.Module):
         self, x: Float[Array, "slots hidden"], words: Float[Array, "vocab hidden"]
     ) -> Float[Array, "slots vocab"]:
         x = self.norm(self.config.activation(self.dense(x)))
-        return jnp.einsum("sh,vh->sv", x, words.astype(x.dtype)) + self.bias[...]
+        return product(x, words) + self.bias[...]
 
 
 class LabelHead(nnx.Module):

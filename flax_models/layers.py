@@ -8,6 +8,7 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
 from .config import EncoderConfig
+from .product import product
 
 
 class Linear(nnx.Module):
@@ -19,7 +20,7 @@ class Linear(nnx.Module):
 
     def __call__(self, x: Float[Array, "*tokens inputs"]) -> Float[Array, "*tokens outputs"]:
         flat = x.reshape(-1, x.shape[-1])  # or XLA transposes both operands of the gradient
-        y = jnp.inner(flat, self.weight[...].astype(x.dtype)) + self.bias[...].astype(x.dtype)
+        y = product(flat, self.weight[...]) + self.bias[...].astype(x.dtype)
         return y.reshape(*x.shape[:-1], -1)
 
 

@@ -189,16 +189,20 @@ def test_gradients_and_twenty_adamw_steps_agree_with_pytorch(tmp_path, tokenizer
     assert max(np.abs(after[key] - before[key]).max() for key in after) > 1e-2
 
 
-@pytest.mark.parametrize(("dtype", "tolerance"), [("bfloat16", 0.03), ("float16", 0.004)])
-def test_gradients_in_half_precision_stay_near_pytorchs(tmp_path, tokenizer, dtype, tolerance):
+@pytest.mark.parametrize(
+    ("dtype", "tolerance", "devices"), [("bfloat16", 0.03, 2), ("float16", 0.004, 1)]
+)
+def test_gradients_in_half_precision_stay_near_pytorchs(
+    tmp_path, tokenizer, dtype, tolerance, devices
+):
     objective, posts = objective_named("masked", tokenizer), some_posts(tokenizer)
     theirs = samples.save_tiny_model(tmp_path, **NO_DROPOUT)
     theirs.roberta.embeddings.word_embeddings.padding_idx = None
     theirs(**pytorch_inputs(posts, objective, KEY)).loss.backward()
     expected = {name: value.grad.numpy() for name, value in theirs.named_parameters()}
 
-    stepper, state = start(tmp_path, objective, dtype=dtype)
-    _, gradient = stepper.gradient(state, pack(posts, objective), KEY)
+    stepper, state = start(tmp_path, objective, devices, dtype)
+    _, gradient = stepper.gradient(state, pack(posts, objective, devices=devices), KEY)
     ours = to_pytorch(stepper.model(dataclasses.replace(state, params=gradient)))
     scale = 2**15 if dtype == "float16" else 1
     error = optax.tree.norm({name: ours[name] / scale - expected[name] for name in ours})

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ...flax_models.config import EncoderConfig
+from ...flax_models.product import product
 from ..flops import TRAINING_PASSES, flops_per_post
 from ..hardware.devices import Devices
 
@@ -52,9 +53,9 @@ def seconds_a_post(
 def _matmul_flops(precision: str) -> float:
     devices = Devices.of()
     x = jnp.ones((devices.micro_batch_tokens // 2, 768), devices.dtype(precision))
-    weight, seconds = jnp.ones((3072, 768), x.dtype), []
+    weight, multiply, seconds = jnp.ones((3072, 768)), jax.jit(product), []
     for _ in range(8):
         start = time.perf_counter()
-        jax.block_until_ready(jnp.inner(x, weight))
+        jax.block_until_ready(multiply(x, weight))
         seconds.append(time.perf_counter() - start)
     return 2 * len(x) * weight.size / float(np.median(seconds))
