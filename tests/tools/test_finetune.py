@@ -103,14 +103,16 @@ def test_several_labels_are_learned_predicted_and_exported(pragmax, tiny, tmp_pa
         )
 
 
-def test_adapting_masks_and_predicts_cues_first(pragmax, refusal, tiny, tmp_path):
-    (tmp_path / "posts.txt").write_text("\n".join(samples.raw_posts(400)), encoding="utf-8")
+@pytest.mark.parametrize(("posts", "objective"), [(6000, "joint"), (400, "masked_tokens")])
+def test_adapting_takes_the_joint_loss_if_enough_posts_end_in_a_cue(
+    pragmax, refusal, tiny, tmp_path, posts, objective
+):
+    (tmp_path / "posts.txt").write_text("\n".join(samples.raw_posts(posts)), encoding="utf-8")
     path = table(tmp_path / "a.csv", samples.labelled_posts(60))
     flags = ["--init", tiny, "--out", tmp_path / "run", "--frozen"]
     pragmax("finetune", path, *flags, "--adapt", tmp_path / "posts.txt")
-    history = ModelFolder.open(str(tmp_path / "run")).description.history
-    assert [stage["objective"] for stage in history[:2]] == ["masked_tokens", "surrogate"]
-    assert len(history) == 3
+    adapted, _ = ModelFolder.open(str(tmp_path / "run")).description.history
+    assert (adapted["objective"], adapted["cues"]) == (objective, "both")
     (tmp_path / "posts.txt").write_text("other posts")
     assert "other posts" in refusal("finetune", path, *flags, "--adapt", tmp_path / "posts.txt")
 
