@@ -23,6 +23,10 @@ class Row(NamedTuple):
     def text(self, column: str | None) -> str:
         return as_text(self.cell(column))
 
+    @property
+    def is_blank(self) -> bool:
+        return not any(self.text(column).strip() for column in self.cells)
+
 
 class Broken(NamedTuple):
     line: int

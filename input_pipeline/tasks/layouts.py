@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
 from typing import NamedTuple, Protocol
 
@@ -10,7 +10,7 @@ from ...errors import InputError
 from ..files.places import Place, children
 from ..files.rows import LABEL_COLUMNS, Reading
 from ..files.tables import SUFFIXES, Table, suffix_of
-from ..labelled.examples import DEV, TEST, TRAIN
+from ..labelled.examples import DEV, TEST, TRAIN, folded
 
 _ESCAPE = re.compile(r"\\u(00[2-9a-fA-F][0-9a-fA-F]|20[0-9a-fA-F]{2})")  # Latin-1 and punctuation
 
@@ -66,7 +66,9 @@ class Tables:
         seen = set()  # owners repeat a post from one year's file to the next
         for pattern, split in self.files.items():
             for path in sorted(folder.glob(pattern), key=str):
-                for post, record in self._records_of(folder, path, split):
+                found = list(self._records_of(folder, path, split))
+                _require_posts(path, (record for _, record in found), self.fields)
+                for post, record in found:
                     if not post or (split, post) not in seen:
                         yield record
                     seen.add((split, post))
@@ -75,13 +77,19 @@ class Tables:
         table = Table.open(path, Reading(self.text, self.encoding, fields=self.fields))
         answers = self._answers(folder) if split == TEST else None
         column = None if answers else table.require((self.label,), "label")
+        ids = table.find(("id",))
         for row in table.rows():
-            if row.line <= self.header_lines or not any(row.cells.values()):
+            if row.line <= self.header_lines or row.is_blank:
                 continue
-            text, post = row.text(table.text_column), row.text("id")
+            text, post = row.text(table.text_column), folded(row.text(ids).strip())
+            if answers and post not in answers:
+                raise InputError(
+                    f"{folder / str(self.test_labels)} has no label for the id {post[:30]!r} of "
+                    f"{path.name}; give both files as published, with commas between id and label"
+                )
             if self.escaped:
                 text = _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), text)
-            label = answers.get(post, "") if answers else row.text(column)
+            label = answers[post] if answers else row.text(column)
             topic = row.text(self.topic) or self.topic_by_folder.get(path.parent.name)
             yield post, Record(split, text, label, topic, path, row.line)
 
@@ -89,7 +97,7 @@ class Tables:
         if not self.test_labels:
             return None
         table = Table.open(folder / self.test_labels, Reading("label", fields=("id", "label")))
-        return {row.text("id"): row.text("label") for row in table.rows()}
+        return {folded(row.text("id").strip()): row.text("label") for row in table.rows()}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -137,10 +145,20 @@ class Plain:
             split = TEST if "test" in words else DEV if is_dev else TRAIN
             table = Table.open(path)
             column = table.require(LABEL_COLUMNS, "label")
-            for row in table.rows():
-                if any(row.text(name).strip() for name in row.cells):
-                    text = row.text(table.text_column)
-                    yield Record(split, text, row.text(column), None, path, row.line)
+            records = [
+                Record(split, row.text(table.text_column), row.text(column), None, path, row.line)
+                for row in table.rows()
+                if not row.is_blank
+            ]
+            _require_posts(path, records)
+            yield from records
+
+
+def _require_posts(path: Place, records: Iterable[Record], fields: Sequence[str] = ()) -> None:
+    """Or a misread test file would give way, unseen, to a tenth of the training rows."""
+    if not any(re.search(r"[^\d\s]", record.text) for record in records):
+        remedy = f"save it with tabs between {', '.join(fields)}" if fields else "fill it in"
+        raise InputError(f"{path} has no posts in its text column; {remedy}")
 
 
 def _tables_in(folder: Place) -> list[Place]:

@@ -78,7 +78,7 @@ def _rows(path: Place) -> list[Row]:
 
 
 def _filled(rows: Iterable[Row]) -> list[Row]:
-    return [row for row in rows if any(row.text(column).strip() for column in row.cells)]
+    return [row for row in rows if not row.is_blank]
 
 
 def _cell(row: Row, column: str | None) -> str:

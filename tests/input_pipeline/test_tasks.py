@@ -78,6 +78,36 @@ def test_van_hees_and_the_stance_tasks_own_files_are_read(tmp_path):
     assert stance.examples[-1][:3] == ("café 35", ("favor",), "Atheism")
 
 
+@pytest.mark.parametrize(
+    "gold",
+    ["id;label;text\n1;0;so glad\n", "text\tlabel\tid\nso glad\t0\t1\n", "id\tlabel\ttext\n"],
+)
+def test_a_test_file_without_posts_is_refused_and_not_replaced_by_training_rows(tmp_path, gold):
+    (layout,) = TASKS["irony_b"].layouts
+    train = "".join(f"{n}\t{n % 4}\tso glad, {n}\n" for n in range(48))
+    for name, text in zip(layout.files, (train, gold), strict=True):
+        path = tmp_path / layout.folder / name
+        path.parent.mkdir(parents=True)
+        path.write_text(text)
+    with pytest.raises(InputError, match=r"gold_test.* no posts .* tabs between id, label, text"):
+        TASKS["irony_b"].read(tmp_path)
+
+
+def test_olids_test_labels_are_found_by_id_however_it_is_spelled(tmp_path):
+    (folder := tmp_path / "offense_olid").mkdir()
+    rows = [(n, f"post {n}", ("OFF", "NOT")[n % 2]) for n in range(30)]
+    train = [("id", "tweet", "subtask_a"), *rows]
+    test = [("ID", "Tweet"), (71, "oh"), (" ",), (72, "hi")]
+    samples.write_csv(folder / "olid-training-v1.0.tsv", train, delimiter="\t")
+    samples.write_csv(folder / "testset-levela.tsv", test, delimiter="\t")
+    samples.write_csv(folder / "labels-levela.csv", [(72.0, "NOT"), (71.0, "OFF")])
+    tested = [it[:2] for it in TASKS["offense"].read(tmp_path).examples[-2:]]
+    assert tested == [("oh", ("offensive",)), ("hi", ("not_offensive",))]
+    samples.write_csv(folder / "labels-levela.csv", [(72, "NOT")])
+    with pytest.raises(InputError, match=r"labels-levela\.csv has no label for the id '71'"):
+        TASKS["offense"].read(tmp_path)
+
+
 def test_a_strange_label_is_refused_with_its_line_and_an_unshared_one_is_counted(tmp_path):
     (tmp_path / "emotion_it").mkdir()
     rows = [("text", "label"), ("che bello", "joy"), ("aiuto", "fear")]
