@@ -1,0 +1,47 @@
+"""The docs against the product: their commands parse, and their links lead somewhere."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+from pragmax.configs.loader import load_stages
+from pragmax.tools import cli, options
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def shown_commands():
+    """In shell blocks, and in the examples of `--help` and configs, unless they have variables."""
+    texts = [it for page in PAGES for it in re.findall(r"(?s)```sh\n(.*?)```", read(page))]
+    for path in (*ROOT.glob("tools/commands/*.py"), *ROOT.glob("configs/*.py")):
+        texts.append(read(path).split('"""')[1])
+    joined = re.sub(r"\\+\n", " ", "\n".join(texts))
+    found = re.findall(r"(?m)(?:^ *|\| )pragmax ([^|>\n]*)", joined)
+    return [shlex.split(command, comments=True) for command in found if "$" not in command]
+
+
+def read(path):
+    return path.read_text(encoding="utf-8")
+
+
+def test_every_command_shown_has_real_flags_and_config_keys():
+    commands = shown_commands()
+    assert {words[0] for words in commands} == set(cli._COMMANDS)
+    for words in commands:
+        arguments = cli._parse(words)
+        config = "downstream" if words[0] == "reproduce" else getattr(arguments, "config", None)
+        if config:
+            load_stages(config, options.overrides(arguments.overrides))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_leads_to_a_file_and_a_heading(page):
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", read(page)):
+        target = page.parent / name if name else page
+        assert target.exists()
+        if anchor:
+            titles = re.findall(r"(?m)^#+ (.*)", read(target).lower())
+            assert anchor in [re.sub(r"[^\w -]", "", it).replace(" ", "-") for it in titles]
