@@ -14,8 +14,14 @@ _P1 = (
     "metaphor,compassion,the_poorer_the_merrier"
 )
 _P2 = ",".join(_P1.split(",")[number - 1] for number in (1, 2, 6, 7, 4, 5, 3))
-_MULTI_TASK = {"task_labels": "pcl", "focal_gamma": 2.0}
 _B = {"focal_gamma": 2.0}
+_RECOMMENDED = {
+    **{"clean": False, "threshold": None, "negatives": 2.0, "batch_size": 16},
+    "class_weights": True,  # or so short a run would hardly see the rare kinds
+    "learning_rate": 3e-5,
+    "epochs": 3,
+    "patience": None,  # the tuning rows hold too few positives to choose an epoch
+}
 _NEW_NETWORK = {"learning_rate": 1e-3, "weight_decay": 0.0, "epochs": 10, "patience": 3}
 _ULMFIT = {"network": "awd_lstm", "lowest_rate": 1 / 32, "clip_norm": 0.25, "clean": False}
 _COMPARISONS = {
@@ -34,16 +40,13 @@ _ON_PARAGRAPHS = {
     "a": ("pcl_a", {}),
     "a_focal": ("pcl_a", _B),
     "b": ("pcl_b", _B),
-    "multi_task": ("pcl", _MULTI_TASK),
+    "multi_task": ("pcl", {**_B, "task_labels": "pcl"}),
     "powerset": ("pcl_b", {"powerset": True}),
     "chain_p1": ("pcl_b", {**_B, "chain": _P1}),
     "chain_p2": ("pcl_b", {**_B, "chain": _P2}),
     "chain": ("pcl_b", {**_B, "chain": f"{_P1};{_P2}"}),
     "lsan": ("pcl_b", {**_B, **_NEW_NETWORK, "network": "lsan"}),
-    "recommended": (
-        "pcl",
-        {**_MULTI_TASK, "clean": False, "threshold": None, "negatives": 2.0, "batch_size": 16},
-    ),
+    "recommended": ("pcl", _RECOMMENDED),
     **{
         f"{name}_{task}": (f"pcl_{task}", {**_NEW_NETWORK, **loss, "threshold": None, **keys})
         for name, keys in _COMPARISONS.items()
