@@ -74,6 +74,7 @@ def get_config(variant: str = "recommended") -> ConfigDict:
     config.learning_rate = 2e-5
     config.epochs = 5
     config.patience = 2
+    config.checkpoint_every = 100  # on a CPU, several minutes
     config.threshold = 0.35
     config.clean = True
     config.update(changes)

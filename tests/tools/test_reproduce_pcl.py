@@ -49,8 +49,8 @@ def test_scores_equal_scikit_learns_also_for_a_kind_that_never_occurs():
 def test_the_recommended_system_resumes_and_submits_what_predict_answers(
     pragmax, attempt, words, data, tmp_path
 ):
-    out, words = tmp_path / "out", (*words, "--config.epochs=10", "--config.patience=4")
-    with runs.interrupted_after(60):
+    out, words = tmp_path / "out", (*words, "--config.epochs=25")
+    with runs.interrupted_after(120):
         assert attempt(*words).status == 130
     assert "resuming from step" in pragmax(*words).err
 
