@@ -43,7 +43,7 @@ def chances(model, texts=TEXTS):
     ("flags", "named"),
     [
         (["--chain", "low,cross;glad", "--epochs=25"], "a chain head"),
-        (["--powerset", "--negatives=0.8"], "a powerset head"),
+        (["--powerset", "--negatives=0.8", "--epochs=40"], "a powerset head"),
         (["--task-labels=glad"], "an ensemble"),
         (["--network=lsan", "--threshold=0.35", "--focal-gamma=2"], "lsan"),
     ],
