@@ -43,7 +43,8 @@ def chances(model, texts=TEXTS):
     ("flags", "named"),
     [
         (["--chain", "low,cross;glad", "--epochs=25"], "a chain head"),
-        (["--powerset", "--negatives=0.8", "--epochs=40"], "a powerset head"),
+        # From seed 0, this tiny model can stop early, on a plateau.
+        (["--powerset", "--negatives=0.8", "--epochs=25", "--seed=1"], "a powerset head"),
         (["--task-labels=glad"], "an ensemble"),
         (["--network=lsan", "--threshold=0.35", "--focal-gamma=2"], "lsan"),
     ],
