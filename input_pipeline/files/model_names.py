@@ -1,5 +1,6 @@
 """Finds the folder behind a model's name: a run, a Hugging Face folder, or a name on the hub."""
 
+import contextlib
 import re
 from pathlib import Path
 
@@ -9,14 +10,10 @@ from .places import local_folder, resolved, typed_path
 RUN_MODEL = "model"
 ENSEMBLE, MEMBERS = "ensemble.json", "members"
 WEIGHTS, PICKLED_WEIGHTS = "model.safetensors", "pytorch_model.bin"
-_SMALL_FILES = [
-    "config.json",
-    "pragmax.json",
-    "tokenizer*.json",
-    "vocab.*",
-    "merges.txt",
-    "bpe.codes",
-]
+_SMALL_FILES = (
+    *("pragmax.json", "tokenizer.json", "tokenizer_config.json"),
+    *("vocab.json", "vocab.txt", "merges.txt", "bpe.codes"),
+)
 
 
 def find_model(name: str, *, weights: bool = True) -> Path:
@@ -33,12 +30,7 @@ def find_model(name: str, *, weights: bool = True) -> Path:
         )
     if not re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", name):
         raise InputError(f"no model folder {name}; check the path")
-    folder = _download(name, _SMALL_FILES + [WEIGHTS] * weights)
-    return (
-        _download(name, [PICKLED_WEIGHTS])
-        if weights and not (folder / WEIGHTS).exists()
-        else folder
-    )
+    return _download(name, weights)
 
 
 def short_name(name: str) -> str:
@@ -47,13 +39,31 @@ def short_name(name: str) -> str:
     return resolved(path).name if path.exists() else name
 
 
-def _download(name: str, files: list[str]) -> Path:
-    import huggingface_hub
+def _download(name: str, weights: bool) -> Path:
+    """File by file, since a mirror of the hub may not list what a model holds."""
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub.errors import EntryNotFoundError
+
+    def fetched(file: str) -> bool:
+        # The cache also remembers what is absent, so that is not asked for again.
+        if try_to_load_from_cache(name, file, revision=folder.name) is None:
+            with contextlib.suppress(EntryNotFoundError):
+                hf_hub_download(name, file, revision=folder.name)
+        return (folder / file).exists()
 
     try:
-        return Path(huggingface_hub.snapshot_download(name, allow_patterns=files))
+        folder = Path(hf_hub_download(name, "config.json")).parent  # named for its commit
+        for file in _SMALL_FILES:
+            fetched(file)
+        whole = not weights or fetched(WEIGHTS) or fetched(PICKLED_WEIGHTS)
     except (OSError, ValueError) as error:
         raise InputError(
             f"{name} is not a folder here, and the Hugging Face hub did not serve it "
             f"({type(error).__name__}); check the name and the connection"
         ) from error
+    if not whole:
+        raise InputError(
+            f"{name} came from the hub with no weights in {WEIGHTS} or {PICKLED_WEIGHTS}; "
+            "check the connection, or choose another model"
+        )
+    return folder
