@@ -103,13 +103,15 @@ def test_several_labels_are_learned_predicted_and_exported(pragmax, tiny, tmp_pa
         )
 
 
-@pytest.mark.parametrize(("posts", "objective"), [(6000, "joint"), (400, "masked_tokens")])
+@pytest.mark.parametrize(
+    ("posts", "objective", "more"), [(6000, "joint", []), (400, "masked_tokens", ["--clean"])]
+)
 def test_adapting_takes_the_joint_loss_if_enough_posts_end_in_a_cue(
-    pragmax, refusal, tiny, tmp_path, posts, objective
+    pragmax, refusal, tiny, tmp_path, posts, objective, more
 ):
     (tmp_path / "posts.txt").write_text("\n".join(samples.raw_posts(posts)), encoding="utf-8")
     path = table(tmp_path / "a.csv", samples.labelled_posts(60))
-    flags = ["--init", tiny, "--out", tmp_path / "run", "--frozen"]
+    flags = ["--init", tiny, "--out", tmp_path / "run", "--frozen", *more]
     pragmax("finetune", path, *flags, "--adapt", tmp_path / "posts.txt")
     adapted, _ = ModelFolder.open(str(tmp_path / "run")).description.history
     assert (adapted["objective"], adapted["cues"]) == (objective, "both")

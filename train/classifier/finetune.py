@@ -26,6 +26,7 @@ from ..loop import order_of
 from ..objectives.choice import classification_of
 from ..recipe import Recipe
 from ..saved.description import Description
+from ..saved.model_folder import ModelFolder
 from ..saved.origin import as_read_by, open_origin
 from ..saved.workdir import ADAPTED, FOLDS, claim
 from .adapt import adapt
@@ -120,6 +121,7 @@ class Finetuning:
             claim(out, self.recipe, inputs | {"options": repr(choices), "posts": repr(self._posts)})
             if options.adapt:
                 reading, minutes = Reading(options.adapt_text_column), options.adapt_minutes
+                origin = ModelFolder.open(origin.name)  # `clean` would delete the cues
                 origin = adapt(origin, options.adapt, reading, out / ADAPTED, minutes, self.recipe)
                 origin = as_read_by(self.recipe, origin)
             learner: Learner = (Frozen if options.frozen else Tuned)(
