@@ -14,6 +14,11 @@ from ...errors import InputError
 log = logging.getLogger(__name__)
 
 TRAIN, DEV, TEST = "train", "dev", "test"
+SPLIT_NAMES = {
+    **dict.fromkeys(("train", "training"), TRAIN),
+    **dict.fromkeys(("dev", "development", "val", "valid", "validation"), DEV),
+    **dict.fromkeys(("test", "testing"), TEST),
+}
 MADE_UP = "made up"  # a split of its own, so that nothing is ever tuned or scored on it
 MADE_FROM = "made_from"  # the column that gives such a row's original
 

@@ -12,7 +12,7 @@ from ...errors import InputError
 from ..files.rows import LABEL_COLUMNS, Broken, Row, as_text
 from ..files.tables import Table
 from ..text.normalize import normalize
-from .examples import DEV, MADE_FROM, MADE_UP, TEST, TRAIN, Example, Labelled, folded
+from .examples import MADE_FROM, MADE_UP, SPLIT_NAMES, TRAIN, Example, Labelled, folded
 
 log = logging.getLogger(__name__)
 
@@ -20,11 +20,6 @@ MAX_ROWS = 2_000_000
 _MARKS: dict[str, bool] = {
     **dict.fromkeys(("1", "true", "yes", "y", "x"), True),
     **dict.fromkeys(("0", "false", "no", "n"), False),
-}
-_SPLITS = {
-    **dict.fromkeys(("train", "training"), TRAIN),
-    **dict.fromkeys(("dev", "development", "val", "valid", "validation"), DEV),
-    **dict.fromkeys(("test", "testing"), TEST),
 }
 _SEPARATOR, _BRACKETED = re.compile("[,;|]"), re.compile(r"\[.*\]|\(.*\)|\{.*\}")
 _SHARE_OF_LISTS = 0.05
@@ -206,10 +201,10 @@ def _items(cell: str) -> tuple[str, ...]:
 
 def split_of(table: Table, row: Row, column: str | None) -> str:
     cell = row.text(column).strip().casefold() or TRAIN
-    if cell not in _SPLITS:
+    if cell not in SPLIT_NAMES:
         reason = f"{column!r} holds {cell[:40]!r}, where train, dev or test belongs"
         raise Broken(row.line, reason).refusal(table.path)
-    return _SPLITS[cell]
+    return SPLIT_NAMES[cell]
 
 
 def split_column(table: Table, given: str | None) -> str | None:
@@ -218,4 +213,4 @@ def split_column(table: Table, given: str | None) -> str | None:
         return table.require((given,), "split")
     column = table.find(("split",))
     cells = (row.text(column).strip().casefold() for row in table.rows())
-    return column if column and any(cell in _SPLITS for cell in cells) else None
+    return column if column and any(cell in SPLIT_NAMES for cell in cells) else None

@@ -10,7 +10,7 @@ from ...errors import InputError
 from ..files.places import Place, children
 from ..files.rows import LABEL_COLUMNS, Reading
 from ..files.tables import SUFFIXES, Table, suffix_of
-from ..labelled.examples import DEV, TEST, TRAIN, folded
+from ..labelled.examples import DEV, SPLIT_NAMES, TEST, TRAIN, folded
 
 _ESCAPE = re.compile(r"\\u(00[2-9a-fA-F][0-9a-fA-F]|20[0-9a-fA-F]{2})")  # Latin-1 and punctuation
 
@@ -140,9 +140,8 @@ class Plain:
 
     def records(self, folder: Place) -> Iterator[Record]:
         for path in _tables_in(folder):
-            words = set(re.findall("[a-z]+", path.name.lower()))
-            is_dev = words & {"dev", "val", "valid", "validation"}
-            split = TEST if "test" in words else DEV if is_dev else TRAIN
+            named = set(map(SPLIT_NAMES.get, re.findall("[a-z]+", path.name.lower())))
+            split = TEST if TEST in named else DEV if DEV in named else TRAIN
             table = Table.open(path)
             column = table.require(LABEL_COLUMNS, "label")
             records = [

@@ -118,6 +118,16 @@ def test_a_strange_label_is_refused_with_its_line_and_an_unshared_one_is_counted
         TASKS["emotion_it"].read(tmp_path)
 
 
+@pytest.mark.parametrize("names", ["train dev test", "Training Development Testing"])
+def test_a_users_own_files_keep_the_splits_that_their_names_give(tmp_path, names):
+    (folder := tmp_path / "sarcasm_riloff").mkdir()
+    labels = TASKS["sarcasm_riloff"].label_names
+    for name, size in zip(names.split(), (40, 6, 8), strict=True):
+        rows = [(f"{name} {n}", labels[n % 2]) for n in range(size)]
+        samples.write_csv(folder / f"{name}.csv", [("text", "label"), *rows])
+    assert sizes(TASKS["sarcasm_riloff"].read(tmp_path)) == [40, 6, 8]
+
+
 def test_a_few_shot_draw_is_seeded_and_with_replacement():
     rows = range(100, 1100)
     assert draw(rows, 0.5, seed=1) == draw(rows, 0.5, seed=1) != draw(rows, 0.5, seed=2)
