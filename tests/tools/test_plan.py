@@ -9,6 +9,7 @@ import pytest
 
 from pragmax.tools.scale.targets import Target
 
+import samples
 from runs import started
 
 needs_libtpu = pytest.mark.skipif(
@@ -72,3 +73,18 @@ def test_with_cpus_for_chips_it_fits_the_micro_batch_and_works_out_the_hours(
     assert whole["hours"] == pytest.approx(
         35 * 12_305 * flops / (0.5 * 4 * 197e12) / 3600, rel=0.03
     )
+
+
+def test_sampled_negatives_need_the_data_and_shorten_an_epoch(
+    pragmax, refusal, tiny, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(Target, "absent_devices", lambda _: jax.devices("cpu")[:1])
+    flags = "plan", f"--config.init_from={tiny}", "--target=tpu-v5e-4", "--json"
+    assert "add --config.data.path" in refusal(*flags, "--config=pcl:a")
+    labels = ["rare"] * 20 + ["usual"] * 180
+    rows = [(f"post {n}", label, "dev" if n >= 190 else "train") for n, label in enumerate(labels)]
+    table = samples.write_csv(tmp_path / "a.csv", [("text", "label", "split"), *rows])
+    flags = *flags, "--config=downstream:table", "--config.negatives=3"
+    assert "add --config.data.path" in refusal(*flags)
+    (stage,) = json.loads(pragmax(*flags, f"--config.data.path={table}").out)["stages"].values()
+    assert (stage["posts"], stage["steps"]) == (20 + 60, 20 * 80 // 8)

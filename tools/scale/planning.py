@@ -8,11 +8,13 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
+from ...errors import InputError
 from ...flax_models.config import EncoderConfig
 from ...flax_models.heads import HeadKind
 from ...flax_models.model import abstract_model
 from ...input_pipeline.order import sample
 from ...input_pipeline.posts import Dataset, Posts
+from ...input_pipeline.tasks.pcl import PCL_TASKS
 from ...input_pipeline.text.tokenizer import Tokenizer
 from ...train.flops import TRAINING_PASSES, flops_per_post
 from ...train.hardware.devices import Devices, is_out_of_memory, tokens_for
@@ -59,10 +61,9 @@ def plan(
     devices = Devices.of(target.absent_devices())
     if recipe.data_path:
         dataset = open_dataset(recipe, config, tokenizer)
-        posts = min(len(dataset.train), recipe.data_limit or len(dataset.train))
     else:
-        posts = recipe.data_limit or _TASK_ROWS
-        dataset = _stand_in(recipe, min(posts, max(_SAMPLED_POSTS, recipe.batch_size or 0)), config)
+        sampled = max(_SAMPLED_POSTS, recipe.batch_size or 0)
+        dataset = _stand_in(recipe, min(recipe.data_limit or _TASK_ROWS, sampled), config)
     objective = make_objective(recipe, dataset, tokenizer)
     labels = 0 if objective.head is HeadKind.MASKED_TOKENS else len(dataset.labels)
     dtype = devices.dtype(recipe.precision)
@@ -79,6 +80,7 @@ def plan(
             break
         tokens //= 2
 
+    posts = loop.order.posts if recipe.data_path else recipe.data_limit or _TASK_ROWS
     batch_size = min(loop.order.batch_size, posts)
     steps = recipe.steps or recipe.epochs * math.ceil(posts / batch_size)
     lengths = dataset.train.lengths[sample(len(dataset.train), _SAMPLED_POSTS, seed=0)]
@@ -119,6 +121,9 @@ def _memory(loop: Loop) -> _Memory:
 
 def _stand_in(recipe: Recipe, count: int, config: EncoderConfig) -> Dataset:
     """Blank posts with the lengths of tweets and their cues, and the paper's number of labels."""
+    of_labels = recipe.negatives, recipe.threshold, recipe.powerset, recipe.task_labels
+    if recipe.data_task in PCL_TASKS or any(of_labels) or recipe.chain is not None:
+        raise InputError("this plan depends on the texts and labels; add --config.data.path=...")
     draw, longest = np.random.default_rng(0), min(_MAX_TOKENS, config.max_length)
     lengths = draw.gamma(4, _MEAN_TOKENS / 4, count).round().clip(7, longest).astype(np.int32)
     cues = np.minimum(1 + draw.geometric(0.5, count), lengths - 2)
