@@ -27,8 +27,9 @@ def finetune(pragmax, tiny, tmp_path):
         rows = [(*row, split) for row, split in zip(rows, splits, strict=True)]
         table = samples.write_csv(tmp_path / "a.csv", [("text", *samples.MOODS, "split"), *rows])
         labels, out = f"--label-column={','.join(samples.MOODS)}", tmp_path / "run"
-        training = f"--init={init}", "--learning-rate=5e-3", "--epochs=15", "--max-length=32"
-        pragmax("finetune", table, labels, f"--out={out}", *training, *flags)
+        training = f"--init={init}", "--learning-rate=3e-3", "--epochs=15", "--max-length=32"
+        # Small batches, so that patience outlasts the plateau on which a tiny model starts.
+        pragmax("finetune", table, labels, f"--out={out}", "--batch-size=4", *training, *flags)
         assert json.loads((out / "scores.json").read_text())["macro_f1"] > 0.8
         return out
 
@@ -42,11 +43,9 @@ def chances(model, texts=TEXTS):
 @pytest.mark.parametrize(
     ("flags", "named"),
     [
-        (["--chain", "low,cross;glad", "--epochs=25"], "a chain head"),
-        # From seed 0, this tiny model can stop early, on a plateau.
-        (["--powerset", "--negatives=0.8", "--epochs=25", "--seed=1"], "a powerset head"),
+        (["--chain", "low,cross;glad"], "a chain head"),
+        (["--powerset", "--negatives=0.8"], "a powerset head"),
         (["--task-labels=glad"], "an ensemble"),
-        (["--network=lsan", "--threshold=0.35", "--focal-gamma=2"], "lsan"),
     ],
 )
 def test_each_method_learns_and_export_refuses_it_by_name(
@@ -55,6 +54,15 @@ def test_each_method_learns_and_export_refuses_it_by_name(
     line = refusal("export", finetune(*flags), "--out", tmp_path / "exported")
     assert named in line
     assert "no class" in line
+
+
+def test_lsan_learns_and_is_neither_exported_nor_frozen(finetune, refusal, tmp_path):
+    run = finetune("--network=lsan", "--threshold=0.35", "--focal-gamma=2")
+    line = refusal("export", run, "--out", tmp_path / "exported")
+    assert "lsan" in line
+    assert "no class" in line
+    flags = "--label-column=glad", "--init", run, "--frozen", "--out", tmp_path / "frozen"
+    assert "leave out --frozen" in refusal("finetune", tmp_path / "a.csv", *flags)
 
 
 def test_xlnet_learns_from_cleaned_texts_and_exports_with_its_cleaning(finetune, pragmax, tmp_path):

@@ -9,7 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float
 
+from ...errors import InputError
 from ...flax_models.heads import HeadKind, LabelHead
+from ...flax_models.model import abstract_model
 from ...input_pipeline.files.manifests import read_json
 from ...input_pipeline.files.model_names import RUN_MODEL
 from ...input_pipeline.files.outputs import write_json
@@ -88,6 +90,9 @@ class Frozen:
     """Encodes each post once. The head standardises that encoding, and is otherwise linear."""
 
     def __init__(self, recipe: Recipe, encoded: Encoded, origin: ModelFolder) -> None:
+        model = abstract_model(origin.config, jnp.float32, HeadKind.CLASSIFIER, labels=2)
+        if not isinstance(model.head, LabelHead):
+            raise InputError(f"{origin.config.name} has a head of its own; leave out --frozen")
         self._recipe, self._encoded, self._origin = recipe, encoded, origin
         self._labels, self._multi_label = encoded.labelled.labels, encoded.labelled.multi_label
         self._answers = encoded.labelled.answers(self._labels)
@@ -125,7 +130,6 @@ class Frozen:
     def _save(self, folder: Place, dense: Linear, output: Linear, train: Rows) -> None:
         kind = HeadKind.MULTI_LABEL if self._multi_label else HeadKind.CLASSIFIER
         model = self._origin.load_with_head(kind, self._labels, jnp.float32, seed=0)
-        assert isinstance(model.head, LabelHead)
         for layer, fitted in ((model.head.dense, dense), (model.head.output, output)):
             layer.weight.set_value(jnp.asarray(fitted.weight, jnp.float32))
             layer.bias.set_value(jnp.asarray(fitted.bias, jnp.float32))
