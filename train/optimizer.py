@@ -26,7 +26,7 @@ def schedule(recipe: Recipe, steps: int) -> optax.Schedule:
 def adamw(recipe: Recipe, steps: int) -> optax.GradientTransformation:
     def clipped(gradient: Any, _: Any) -> Any:
         # `optax.clip_by_global_norm` divides each array, which XLA does in a pass of its own.
-        factor = recipe.clip_norm / jnp.maximum(optax.tree.norm(gradient), recipe.clip_norm)
+        factor = jnp.minimum(1, recipe.clip_norm / optax.tree.norm(gradient))
         return optax.tree.scale(factor, gradient)
 
     def decayed(params: Any) -> Any:

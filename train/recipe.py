@@ -128,7 +128,7 @@ _RANGES = {
     "adam_epsilon": (1e-16, 1),
     "clip_norm": (1e-6, math.inf),
 }
-_COUNT = (1, 2**31 - 1)
+_COUNT, _AMOUNT = (1, 2**31 - 1), (0, math.inf)  # for keys that are not listed
 
 
 def _key(field: str) -> str:
@@ -142,6 +142,6 @@ def _check(key: str, value: Any, types: tuple[Any, ...]) -> None:
         raise InputError(f"the config key {key} is {value!r}; give it a {types[0].__name__}")
     if key in _CHOICES and value not in _CHOICES[key]:
         raise unknown_name(key, str(value), filter(None, _CHOICES[key]))
-    lowest, highest = _RANGES.get(key, _COUNT)
+    lowest, highest = _RANGES.get(key, _AMOUNT if float in types else _COUNT)
     if type(value) in (int, float) and not lowest <= value <= highest:
         raise InputError(f"{key} is {value}; set it between {lowest} and {highest:,}")

@@ -1,4 +1,4 @@
-"""ULMFiT's three ways with the learning rate, against its paper's formulas."""
+"""Clipping, and ULMFiT's three ways with the learning rate, against their formulas."""
 
 import numpy as np
 import pytest
@@ -27,3 +27,11 @@ def test_a_layer_thaws_each_epoch_and_learns_slower_than_the_one_above():
         moves.append(np.hstack([update["head"], layers[1], layers[0], update["encoder"]["words"]]))
     expected = np.tril(np.ones((4, 4))) * [1, 1 / 2, 1 / 4, 1 / 8]
     np.testing.assert_allclose(-np.array(moves), expected.repeat(2, axis=0), atol=1e-4)
+
+
+@pytest.mark.parametrize(("clip_norm", "clipped"), [(np.inf, [3, 4]), (1.0, [0.6, 0.8])])
+def test_the_gradient_is_clipped_unless_the_limit_is_infinite(clip_norm, clipped):
+    keys = {"learning_rate": 1.0, "warmup": 0.0, "adam_epsilon": 1.0, "clip_norm": clip_norm}
+    optimizer, gradient = adamw(samples.recipe(**keys), 8), np.array([3, 4], "float32")
+    update, _ = optimizer.update(gradient, optimizer.init(gradient), gradient)
+    np.testing.assert_allclose(-update, np.divide(clipped, np.add(clipped, 1)), rtol=1e-4)
