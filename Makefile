@@ -17,7 +17,7 @@ test: lint
 GPU_TESTS := tests/flax_models tests/input_pipeline/test_masking.py tests/train/test_step.py tests/train/test_runs.py
 gpu: $(VENV)/.dev-installed
 	JAX_PLATFORMS=cuda,cpu XLA_PYTHON_CLIENT_PREALLOCATE=false $(BIN)/pytest --numprocesses 8 $(GPU_TESTS)
-	$(BIN)/pragmax speed $(POSTS) --compile --batch-size 1024 --steps 10 --predicted-posts 100000
+	$(BIN)/pragmax speed $(POSTS) --compile --batch-size 1024 --steps-a-turn 10 --predicted-posts 100000
 
 lint: $(VENV)/.dev-installed
 	$(BIN)/ruff check .

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 DEFAULT_MODEL = Options.init
 MODEL_HELP = "the folder of a run, a Hugging Face folder, or a name on the hub"
+OUT_HELP = "a new folder, or one of this command's, to resume"
 TABLE_HELP = "a .csv, .tsv, .xlsx, .jsonl, .parquet or .txt file, gzipped or not"
 
 _COLUMN_HELP = {
@@ -85,8 +86,8 @@ def add_tasks(parser: argparse.ArgumentParser) -> None:
 
 
 def add_out_folder(parser: argparse.ArgumentParser, *, local: bool = False) -> None:
-    kind = local_path if local else place
-    parser.add_argument("--out", required=True, type=kind, metavar="DIR", help="a new folder")
+    kind, about = (local_path, "a new folder on this machine") if local else (place, OUT_HELP)
+    parser.add_argument("--out", required=True, type=kind, metavar="DIR", help=about)
 
 
 def add_out_table(parser: argparse.ArgumentParser, default: Path | None = None) -> None:

@@ -12,7 +12,8 @@ import samples
 
 def test_both_sides_run_at_toy_size(pragmax, tiny, tmp_path):
     (tmp_path / "a.txt").write_text("\n".join(samples.raw_posts(200)), encoding="utf-8")
-    toy = ["--init", tiny, "--batch-size=4", "--turns=2", "--steps=1", "--predicted-posts=20"]
+    toy = ["--init", tiny, "--batch-size=4", "--turns=2", "--steps-a-turn=1"]
+    toy += ["--predicted-posts=20"]
     out = pragmax("speed", tmp_path / "a.txt", "--works", "masking", "predict", "--json", *toy).out
     results = [json.loads(line) for line in out.splitlines()]
     assert [result["work"] for result in results] == ["masking", "predict"]

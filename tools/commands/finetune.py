@@ -17,7 +17,7 @@ from .. import options
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", type=options.place, metavar="FILE", help=options.TABLE_HELP)
-    parser.add_argument("--out", type=options.place, metavar="DIR", help="a new folder")
+    parser.add_argument("--out", type=options.place, metavar="DIR", help=options.OUT_HELP)
     options.add_init(parser)
     about = "only check the table, and estimate the time"
     parser.add_argument("--check", action="store_true", help=about)
@@ -55,7 +55,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     about = "train a new recurrent network, such as lsan, in place of the encoder"
     parser.add_argument("--network", default="", metavar="NAME", help=about)
     options.add_word_vectors(parser)
-    about = "drop links and punctuation, and spell contractions out"
+    about = "drop links, punctuation, symbols and emoji, and spell contractions out"
     parser.add_argument("--clean", action="store_true", help=about)
     options.add_max_length(parser, Options.max_length, highest=4096)
 

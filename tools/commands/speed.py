@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--works", nargs="+", choices=WORKS, default=list(WORKS), metavar="WORK", help=about
     )
     options.add_number(parser, "--turns", 3, "for each side", highest=100)
-    options.add_number(parser, "--steps", 2, "in a turn of training")
+    options.add_number(parser, "--steps-a-turn", 2, "of training")
     options.add_number(parser, "--batch-size", None, "in place of each work's own", highest=65_536)
     options.add_number(parser, "--predicted-posts", 2000, "over all turns", highest=1_000_000)
     parser.add_argument(
@@ -80,7 +80,7 @@ def run(arguments: argparse.Namespace) -> None:
                 texts=texts,
                 posts=dataclasses.replace(posts, labels=labels),
                 turns=arguments.turns,
-                steps_a_turn=arguments.steps,
+                steps_a_turn=arguments.steps_a_turn,
                 compile_peer=arguments.compile,
             )
         )
