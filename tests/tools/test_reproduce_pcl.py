@@ -101,6 +101,7 @@ def test_the_papers_systems_run_and_one_without_weights_is_skipped(
 def test_what_is_missing_or_misspelt_is_named(refusal, words, tmp_path):
     assert "lsan" in refusal(*words, "--systems", "lsam")
     assert "ask its owners" in refusal(*words, "--data", tmp_path)
+    assert "not a key to set" in refusal(*words, "--config.word_vectors=glove.txt")
     assert not (tmp_path / "out").exists()
 
 

@@ -31,7 +31,10 @@ from .comparisons.vectors import Vectors
 from .starts import Starts
 from .systems import ENCODERS, MINILM, ROBERTA, Member
 
-_SET_BY_FLAGS = ("init_from", "seed", "data.path", "data.task", "data.split", "objective")
+_SET_BY_FLAGS = (
+    *("init_from", "seed", "objective", "word_vectors"),
+    *("data.path", "data.task", "data.split"),
+)
 _NEVER = 2**31 - 1
 
 
