@@ -13,6 +13,7 @@ from tqdm import tqdm
 from ..flax_models.dropout import Dropout
 from ..flax_models.recurrent import mean_within
 from ..input_pipeline.batch import PADDING, Batch
+from ..input_pipeline.labelled.encoding import encode_texts
 from ..input_pipeline.labelled.examples import Example
 from ..input_pipeline.packing import Packer
 from ..input_pipeline.posts import Posts
@@ -62,10 +63,9 @@ class Runner:
         return self._on_chunks(posts.chunks(self.chunk_size), len(posts))
 
     def _encoded(self, examples: Sequence[Example]) -> Posts:
-        texts, length = [it.text for it in examples], self.folder.description.max_length
-        pairs = [it.pair for it in examples if it.pair is not None] or None
-        posts, truncated = self.folder.tokenizer.encode(texts, length, pairs, mark_cues=False)
-        self.truncated += int(truncated.sum())
+        length = self.folder.description.max_length
+        posts, truncated = encode_texts(examples, self.folder.tokenizer, length)
+        self.truncated += truncated
         return posts
 
     def _on_chunks(self, chunks: Iterable[Posts], posts: int) -> Float[np.ndarray, "posts outputs"]:

@@ -46,6 +46,7 @@ def encode(labelled: Labelled, tokenizer: Tokenizer, max_length: int) -> Encoded
     labelled.require_learnable()
     label_sets, numbers = number_answers(labelled)
     posts, truncated = encode_texts(labelled.examples, tokenizer, max_length)
+    note_cut(truncated, len(posts), max_length)
     posts, answers = dataclasses.replace(posts, labels=numbers), [label_sets[n] for n in numbers]
     content = [(it.text, it.pair, it.split) for it in labelled.examples], answers, labelled.labels
     fingerprint = fingerprint_of(content)
@@ -72,6 +73,9 @@ def encode_texts(
         )
         parts.append(posts)
         truncated += int(cut.sum())
-    if truncated:
-        log.info("%d of %d texts were cut to %d tokens", truncated, len(examples), length)
     return Posts.joined(parts), truncated
+
+
+def note_cut(cut: int, texts: int, length: int) -> None:
+    if cut:
+        log.info("%d of %d texts were cut to %d tokens", cut, texts, length)

@@ -7,7 +7,7 @@ from ...errors import InputError, unknown_name
 from ..files.places import Place
 from ..labelled.examples import DEV, TEST, TRAIN
 from .layouts import Lines, Plain, Tables
-from .task import Task
+from .task import Metric, Task
 
 _TWEETEVAL = "https://github.com/cardiffnlp/tweeteval"
 _VAN_HEE = "https://github.com/Cyvhee/SemEval2018-Task3"
@@ -51,9 +51,11 @@ def _van_hee(task: str) -> Tables:
     )
 
 
-def _tweeteval(name: str, labels: tuple[str, ...], **rest: Any) -> Task:
+def _tweeteval(
+    name: str, labels: tuple[str, ...], metric: Metric = "macro_f1", **rest: Any
+) -> Task:
     layout = Lines(f"tweeteval/datasets/{name}", _TARGETS if name == "stance" else {"": None})
-    return Task(f"tweeteval_{name}", _TWEETEVAL, labels, (layout,), **rest)
+    return Task(f"tweeteval_{name}", _TWEETEVAL, labels, (layout,), metric, **rest)
 
 
 def _emotion_abroad(name: str, source: str, layout: Tables | None = None) -> Task:

@@ -5,6 +5,7 @@ import dataclasses
 import logging
 import re
 from collections.abc import Mapping
+from typing import Literal
 
 from ...errors import InputError
 from ..files.places import Place
@@ -17,6 +18,7 @@ from .layouts import Layout, Record, locate
 
 log = logging.getLogger(__name__)
 
+Metric = Literal["macro_f1", "weighted_f1", "macro_recall", "accuracy", "f1"]
 _SPLIT_SEED = 0  # the same for every run, so that models are compared on the same rows
 
 
@@ -26,7 +28,7 @@ class Task:
     source: str  # where to get it
     labels: tuple[str, ...]  # each with its other spellings, as in `irony|1`
     layouts: tuple[Layout, ...]  # the first that is found is read
-    metric: str = "macro_f1"
+    metric: Metric = "macro_f1"
     metric_labels: tuple[str, ...] = ()  # if the metric counts only some
     hashtags: tuple[str, ...] = ()  # by which it was collected
     # For a zero-shot set: the English task, and what each of its labels counts as here.

@@ -54,9 +54,6 @@ class Tokenizer:
             ) from error
         return tokenizer
 
-    def __reduce__(self) -> tuple[type, tuple[str]]:
-        return type(self), (self.source,)
-
     @functools.cached_property
     def _backend(self) -> tokenizers.Tokenizer:
         return _parse(self.source)

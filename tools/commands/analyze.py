@@ -105,10 +105,12 @@ def _sample(labelled: "Labelled", splits: tuple[str, ...], seed: int) -> list["E
 
 
 def _states(runner: "Runner", rows: list["Example"]) -> "np.ndarray":
-    from ...input_pipeline.labelled.encoding import encode_texts
+    from ...input_pipeline.labelled.encoding import encode_texts, note_cut
 
     length = min(_LENGTH, runner.folder.config.max_length)
-    return runner.all(encode_texts(rows, runner.folder.tokenizer, length)[0])
+    posts, cut = encode_texts(rows, runner.folder.tokenizer, length)
+    note_cut(cut, len(rows), length)
+    return runner.all(posts)
 
 
 def _mean(values: list[float | None]) -> float | None:

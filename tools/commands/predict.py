@@ -65,6 +65,7 @@ def _predict(file: "Place", arguments: argparse.Namespace) -> None:
     if out != _STANDARD:
         check_writable(out, total)
 
+    from ...input_pipeline.labelled.encoding import note_cut
     from ...train.predictor import Predictor
     from ...train.saved.ensemble import open_model
 
@@ -81,9 +82,7 @@ def _predict(file: "Place", arguments: argparse.Namespace) -> None:
     else:
         write_table(out, columns | added, shown, raw=arguments.raw)
         log.info("wrote %s rows to %s", f"{total:,}", out)
-    if predictor.truncated:
-        length = predictor.folder.description.max_length
-        log.info("%d of %d texts were cut to %d tokens", predictor.truncated, total, length)
+    note_cut(predictor.truncated, total, predictor.folder.description.max_length)
 
 
 def _predicted_rows(

@@ -16,7 +16,7 @@ from ...input_pipeline.files.locks import locked
 from ...input_pipeline.files.manifests import fingerprint_of
 from ...input_pipeline.files.model_names import RUN_MODEL
 from ...input_pipeline.files.places import Place, remove
-from ...input_pipeline.labelled.encoding import Encoded, encode_texts
+from ...input_pipeline.labelled.encoding import Encoded, note_cut
 from ...input_pipeline.labelled.examples import DEV, TEST, TRAIN, Example, Labelled
 from ...input_pipeline.labelled.splits import draw
 from ...input_pipeline.tasks.catalogue import TASKS
@@ -187,8 +187,9 @@ class _Bench:
 def _abroad(task: Task, rows: Sequence[Example], run: Place, recipe: Recipe) -> list[str]:
     """The most probable of the set's own labels, each standing for some of the English ones."""
     model = ModelFolder.open(str(run))
-    posts, _ = encode_texts(rows, model.tokenizer, model.description.max_length)
-    chances = scipy.special.softmax(Runner(model, recipe.precision).all(posts), axis=-1)
+    runner = Runner(model, recipe.precision)
+    chances = scipy.special.softmax(runner.on_examples(rows), axis=-1)
+    note_cut(runner.truncated, len(rows), model.description.max_length)
     counted = [task.counts_as.get(label, "") for label in model.description.labels]
     pooled = chances @ (np.array(counted)[:, None] == np.array(task.label_names))
     return [task.label_names[label] for label in pooled.argmax(axis=-1)]

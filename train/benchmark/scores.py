@@ -44,7 +44,7 @@ class Predictions:
                 return float(np.average(f1, weights=actual))
             case "f1":
                 return float(f1[np.isin(self.task.label_names, self.task.metric_labels)].mean())
-            case _:
+            case "macro_f1":
                 return self.macro_f1()
 
     def confusion(self, weights: Float[np.ndarray, "*resamples rows"]) -> Confusion:

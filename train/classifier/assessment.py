@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
+from ...input_pipeline.labelled.encoding import note_cut
 from ...input_pipeline.labelled.examples import Example, Labelled
 from ..decision import Decision
 from ..metrics import Answer, classification_scores
@@ -45,9 +46,7 @@ def assess(predictor: Predictor, scored: Labelled, train: Labelled | None = None
     labels, decision, folder = predictor.labels, predictor.decision, predictor.folder
     true = scored.answers(labels)
     probabilities = decision.probabilities(predictor.on_examples(scored.examples))
-    if cut := predictor.truncated:
-        length = folder.description.max_length
-        log.info("%d of %d texts were cut to %d tokens", cut, len(true), length)
+    note_cut(predictor.truncated, len(true), folder.description.max_length)
     others, findings = {"majority": majority_answers(true, len(true))}, []
     if train:
         known = train.examples, train.answers(labels)
