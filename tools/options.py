@@ -10,7 +10,7 @@ from ..train.classifier.options import Options
 
 if TYPE_CHECKING:
     from ..input_pipeline.files.places import Place
-    from ..input_pipeline.files.rows import Reading
+    from ..input_pipeline.tables.rows import Reading
 
 DEFAULT_MODEL = Options.init
 MODEL_HELP = "the folder of a run, a Hugging Face folder, or a name on the hub"
@@ -103,7 +103,7 @@ def add_out_table(parser: argparse.ArgumentParser, default: Path | None = None) 
 
 def check_out_table(arguments: argparse.Namespace) -> None:
     from ..input_pipeline.files.places import resolved
-    from ..input_pipeline.files.table_writer import check_writable
+    from ..input_pipeline.tables.writer import check_writable
 
     check_writable(out := arguments.out)
     if resolved(out) == resolved(arguments.file):
@@ -138,7 +138,7 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
 
 
 def reading(arguments: argparse.Namespace) -> "Reading":
-    from ..input_pipeline.files.rows import Reading
+    from ..input_pipeline.tables.rows import Reading
 
     return Reading(arguments.text_column, arguments.encoding, arguments.sheet)
 

@@ -17,13 +17,13 @@ from ..input_pipeline.corpus.cache import open_corpus
 from ..input_pipeline.files.locks import locked
 from ..input_pipeline.files.model_names import MEMBERS, RUN_MODEL
 from ..input_pipeline.files.places import Place, typed_path
-from ..input_pipeline.files.rows import Reading
-from ..input_pipeline.files.tables import Table
 from ..input_pipeline.labelled.encoding import Encoded, encode
 from ..input_pipeline.labelled.examples import DEV, TEST, TRAIN, Labelled
 from ..input_pipeline.labelled.reader import Columns, read_labelled
 from ..input_pipeline.labelled.splits import draw, hold_out
 from ..input_pipeline.posts import Dataset, Posts
+from ..input_pipeline.tables.rows import Reading
+from ..input_pipeline.tables.table import Table
 from ..input_pipeline.tasks.catalogue import TASKS
 from ..input_pipeline.tasks.pcl import PCL_TASKS, read_pcl
 from ..input_pipeline.text.tokenizer import Tokenizer

@@ -12,9 +12,9 @@ from ..files.manifests import fingerprint_of
 from ..files.model_names import find_model, short_name
 from ..files.outputs import require_unused, write_json, write_text
 from ..files.places import Place, modified, remove, resolved, size_of
-from ..files.raw_posts import open_tables
-from ..files.rows import Reading
-from ..files.tables import Table
+from ..tables.raw_posts import open_tables
+from ..tables.rows import Reading
+from ..tables.table import Table
 from ..text.cues import EMOJI_TABLE
 from ..text.tokenizer import Tokenizer
 from . import runners, steps, store

@@ -14,10 +14,10 @@ import pyarrow.parquet
 from ..files.manifests import read_json
 from ..files.outputs import replacing
 from ..files.places import Place, typed_path
-from ..files.raw_posts import read_posts
-from ..files.rows import Reading
-from ..files.tables import Table
 from ..posts import NO_LABEL
+from ..tables.raw_posts import read_posts
+from ..tables.rows import Reading
+from ..tables.table import Table
 from ..text.by_word import encode_by_word
 from ..text.normalize import normalize
 from ..text.tokenizer import Tokenizer

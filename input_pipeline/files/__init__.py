@@ -1,1 +1,1 @@
-"""Reading and writing users' files."""
+"""Paths, locks and whole writes, here or in a bucket."""

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...errors import InputError
-from ..files.rows import LABEL_COLUMNS, Broken, Row, as_text
-from ..files.tables import Table
+from ..tables.rows import LABEL_COLUMNS, Broken, Row, as_text
+from ..tables.table import Table
 from ..text.normalize import normalize
 from .examples import MADE_FROM, MADE_UP, SPLIT_NAMES, TRAIN, Example, Labelled, folded
 

@@ -8,9 +8,9 @@ from typing import NamedTuple, Protocol
 
 from ...errors import InputError
 from ..files.places import Place, children
-from ..files.rows import LABEL_COLUMNS, Reading
-from ..files.tables import SUFFIXES, Table, suffix_of
 from ..labelled.examples import DEV, SPLIT_NAMES, TEST, TRAIN, folded
+from ..tables.rows import LABEL_COLUMNS, Reading
+from ..tables.table import SUFFIXES, Table, suffix_of
 
 _ESCAPE = re.compile(r"\\u(00[2-9a-fA-F][0-9a-fA-F]|20[0-9a-fA-F]{2})")  # Latin-1 and punctuation
 

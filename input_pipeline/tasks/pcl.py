@@ -11,10 +11,10 @@ import numpy as np
 
 from ...errors import InputError
 from ..files.places import Place
-from ..files.rows import Broken, Reading, Row
-from ..files.tables import Table
 from ..labelled.examples import DEV, TEST, TRAIN, Example, Labelled, folded
 from ..labelled.splits import hold_out
+from ..tables.rows import Broken, Reading, Row
+from ..tables.table import Table
 from ..text.normalize import normalize
 
 log = logging.getLogger(__name__)

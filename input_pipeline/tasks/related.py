@@ -7,8 +7,8 @@ import numpy as np
 
 from ...errors import InputError
 from ..files.places import Place, children
-from ..files.rows import Reading
-from ..files.tables import Table, suffix_of
+from ..tables.rows import Reading
+from ..tables.table import Table, suffix_of
 from .pcl import FOLDER
 
 log = logging.getLogger(__name__)

@@ -9,9 +9,9 @@ from typing import Literal
 
 from ...errors import InputError
 from ..files.places import Place
-from ..files.rows import Broken
 from ..labelled.examples import DEV, TEST, TRAIN, Example, Labelled, folded
 from ..labelled.splits import hold_out
+from ..tables.rows import Broken
 from ..text.cues import find_cues, remove_cues
 from ..text.normalize import normalize
 from .layouts import Layout, Record, locate

@@ -6,8 +6,8 @@ import numpy as np
 
 from ...errors import InputError
 from ..files.places import Place
-from ..files.rows import Broken
-from ..files.tables import Table
+from ..tables.rows import Broken
+from ..tables.table import Table
 from .normalize import normalize
 
 _MOST_ROWS, _WIDEST = 400_000, 8192

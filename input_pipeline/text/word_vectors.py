@@ -13,8 +13,8 @@ from tokenizers import normalizers, pre_tokenizers, processors
 
 from ...errors import InputError
 from ..files.places import Place
-from ..files.rows import Broken
-from ..files.text_formats import GZIP_ERRORS
+from ..tables.rows import Broken
+from ..tables.text_formats import GZIP_ERRORS
 from .cues import Kind
 from .sentences import BOUNDARY
 from .tokenizer import NO_VECTOR, Tokenizer

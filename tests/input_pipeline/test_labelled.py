@@ -3,12 +3,12 @@ import collections
 import pytest
 
 from pragmax import InputError
-from pragmax.input_pipeline.files.tables import Table
 from pragmax.input_pipeline.labelled.checkup import Checkup
 from pragmax.input_pipeline.labelled.encoding import encode
 from pragmax.input_pipeline.labelled.examples import Example, Labelled, label_names
 from pragmax.input_pipeline.labelled.reader import Columns, read_labelled
 from pragmax.input_pipeline.labelled.splits import deal, hold_out
+from pragmax.input_pipeline.tables.table import Table
 
 SEVERAL = [("joy",), ("joy", "fear"), (), ("fear",)]
 

@@ -8,11 +8,10 @@ import pyarrow.parquet
 import pytest
 
 from pragmax import InputError
-from pragmax.input_pipeline.files import tables
-from pragmax.input_pipeline.files.rows import Broken, Reading
-from pragmax.input_pipeline.files.table_writer import write_table
-from pragmax.input_pipeline.files.tables import Table
 from pragmax.input_pipeline.labelled.reader import Columns, read_labelled
+from pragmax.input_pipeline.tables.rows import Broken, Reading
+from pragmax.input_pipeline.tables.table import MAX_TEXT, Table
+from pragmax.input_pipeline.tables.writer import write_table
 
 import samples
 
@@ -218,7 +217,7 @@ def test_reads_real_api_payloads(public_data, name, posts, broken):
         ("a.csv", "text,label\nhi,a\nhi, you,b\n", "line 3: more cells than the header"),
         ("a.csv", "text\nété à Noël 😂\n".encode() + b"caf\xe9\n", "line 3: .*--encoding"),
         ("a.csv", bytes(range(256)) * 9, "is binary, not text"),
-        ("a.txt", "x" * (tables.MAX_TEXT + 1), "line 1: the text is over 100,000 characters"),
+        ("a.txt", "x" * (MAX_TEXT + 1), "line 1: the text is over 100,000 characters"),
         ("a.json", '[{"text": "hi"}]', "JSON Lines"),
         ("a.jsonl", '{"text": ' + "[" * 100_000, "line 1: JSON nested over 100 deep"),
         ("a.jsonl", '{"text": "hi", "x": ' + "[" * 100 + "]" * 100 + "}", "nested over 100 deep"),

@@ -191,3 +191,16 @@ def test_the_public_masking_is_that_of_training(pragmax, tiny, tmp_path):
     assert [np.flatnonzero(row).tolist() for row in selected] == expected
     assert np.array_equal(ids[~selected], tokens.ids[~selected])
     assert 0.7 < np.mean(ids[selected] == tokens.mask_id) < 0.9
+
+
+def test_a_keyword_whose_flag_takes_several_values_takes_a_list(tiny, tmp_path):
+    rows = [
+        dict(zip(("text", *samples.MOODS), it, strict=True)) for it in samples.posts_with_moods(60)
+    ]
+    given = {"out": tmp_path / "run", "init": tiny, "label_column": list(samples.MOODS)}
+    with pytest.raises(package.InputError, match="label 'glum'"):
+        package.finetune(rows, task_labels=["glad", "glum"], **given)
+    (tmp_path / "first.txt").write_text("a post")
+    with pytest.raises(package.InputError, match=r"second\.txt") as refused:
+        package.finetune(rows, adapt=[tmp_path / "first.txt", tmp_path / "second.txt"], **given)
+    assert "first.txt" not in str(refused.value)

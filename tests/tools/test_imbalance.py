@@ -8,10 +8,10 @@ import pytest
 import transformers
 
 import pragmax as library
-from pragmax.input_pipeline.files.rows import Reading
-from pragmax.input_pipeline.files.tables import Table
 from pragmax.input_pipeline.labelled.reader import Columns, read_labelled
 from pragmax.input_pipeline.labelled.splits import hold_out
+from pragmax.input_pipeline.tables.rows import Reading
+from pragmax.input_pipeline.tables.table import Table
 from pragmax.train.augment.eda import Eda, in_wordnet
 
 import samples

@@ -20,8 +20,8 @@ from ...errors import InputError
 from .. import options
 
 if TYPE_CHECKING:
-    from ...input_pipeline.files.rows import Row
-    from ...input_pipeline.files.tables import Table
+    from ...input_pipeline.tables.rows import Row
+    from ...input_pipeline.tables.table import Table
 
 log = logging.getLogger(__name__)
 
@@ -52,10 +52,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from ...input_pipeline.files.table_writer import check_writable, write_table
-    from ...input_pipeline.files.tables import Table
     from ...input_pipeline.labelled.examples import MADE_FROM
     from ...input_pipeline.labelled.reader import MAX_ROWS
+    from ...input_pipeline.tables.table import Table
+    from ...input_pipeline.tables.writer import check_writable, write_table
     from ...input_pipeline.text.normalize import normalize
 
     for flag, method in _FOR_ONE_METHOD.items():

@@ -89,7 +89,7 @@ def _run(title: str, command: ModuleType, words: str) -> None:
 def _write_sample(folder: Path) -> None:
     """Unlabelled posts are the training sentences with each cue of their emotion in turn."""
     from ...input_pipeline.files.outputs import write_text
-    from ...input_pipeline.files.table_writer import write_table
+    from ...input_pipeline.tables.writer import write_table
 
     source = importlib.resources.files("pragmax.tools") / "demo_sample.json"
     sample = json.loads(source.read_text(encoding="utf-8"))

@@ -31,8 +31,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from ...input_pipeline.files.outputs import new_folder, require_unused
-    from ...input_pipeline.files.tables import Table
     from ...input_pipeline.labelled.reader import Columns, read_for_model
+    from ...input_pipeline.tables.table import Table
 
     method = arguments.method or ("weighted" if arguments.dev else "mean")
     if method == "weighted" and not arguments.dev:

@@ -26,8 +26,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from ...input_pipeline.files.tables import Table
     from ...input_pipeline.labelled.reader import Columns, read_for_model
+    from ...input_pipeline.tables.table import Table
 
     if arguments.report and arguments.report.exists():
         raise InputError(f"{arguments.report} already exists; choose another --report")

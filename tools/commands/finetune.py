@@ -68,8 +68,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from ...input_pipeline.files.tables import Table
     from ...input_pipeline.labelled.reader import Columns, read_splits
+    from ...input_pipeline.tables.table import Table
 
     if not (arguments.out or arguments.check):
         raise InputError("there is nowhere to put the classifier; add --out DIR")

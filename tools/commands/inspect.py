@@ -33,8 +33,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from ...input_pipeline.files.model_names import find_model
-    from ...input_pipeline.files.rows import Broken
-    from ...input_pipeline.files.tables import Table
+    from ...input_pipeline.tables.rows import Broken
+    from ...input_pipeline.tables.table import Table
     from ...input_pipeline.text.tokenizer import Tokenizer
     from ..masked_posts import mask_posts
 

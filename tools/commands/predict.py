@@ -22,7 +22,7 @@ from .. import options
 
 if TYPE_CHECKING:
     from ...input_pipeline.files.places import Place
-    from ...input_pipeline.files.tables import Table
+    from ...input_pipeline.tables.table import Table
     from ...train.predictor import Predictor
 
 log = logging.getLogger(__name__)
@@ -56,8 +56,8 @@ def run(arguments: argparse.Namespace) -> None:
 def _predict(file: "Place", arguments: argparse.Namespace) -> None:
     from tqdm import tqdm
 
-    from ...input_pipeline.files.table_writer import check_writable, write_delimited, write_table
-    from ...input_pipeline.files.tables import Table
+    from ...input_pipeline.tables.table import Table
+    from ...input_pipeline.tables.writer import check_writable, write_delimited, write_table
 
     table, out = Table.open(file, options.reading(arguments)), arguments.out
     pair_column = table.require((arguments.pair_column,), "pair") if arguments.pair_column else None

@@ -48,7 +48,7 @@ def run(arguments: argparse.Namespace) -> None:
     import numpy as np
 
     from ...input_pipeline.files.model_names import find_model
-    from ...input_pipeline.files.raw_posts import ANY_LANGUAGE, open_tables, read_posts
+    from ...input_pipeline.tables.raw_posts import ANY_LANGUAGE, open_tables, read_posts
     from ...input_pipeline.text.normalize import normalize
     from ...input_pipeline.text.tokenizer import Tokenizer
     from ..speed.race import race

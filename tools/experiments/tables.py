@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ...input_pipeline.files.outputs import write_text
 from ...input_pipeline.files.places import Place
-from ...input_pipeline.files.table_writer import write_table
+from ...input_pipeline.tables.writer import write_table
 
 
 class Table(NamedTuple):

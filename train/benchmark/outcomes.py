@@ -9,7 +9,7 @@ from typing import Any, Self
 from ...errors import InputError
 from ...input_pipeline.files.manifests import read_manifest, write_manifest
 from ...input_pipeline.files.places import Place
-from ...input_pipeline.files.table_writer import write_table
+from ...input_pipeline.tables.writer import write_table
 from ...input_pipeline.tasks.catalogue import TASKS
 from ..saved.workdir import SCORED
 from .scores import Predictions

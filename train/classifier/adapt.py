@@ -8,9 +8,9 @@ from ...configs.loader import load_stages
 from ...input_pipeline.corpus.prepare import Options, prepare
 from ...input_pipeline.corpus.store import MANIFEST, Manifest
 from ...input_pipeline.files.places import Place
-from ...input_pipeline.files.raw_posts import ANY_LANGUAGE
-from ...input_pipeline.files.rows import Reading
 from ...input_pipeline.order import sample
+from ...input_pipeline.tables.raw_posts import ANY_LANGUAGE
+from ...input_pipeline.tables.rows import Reading
 from ..recipe import Recipe
 from ..saved.model_folder import ModelFolder
 from ..saved.workdir import drop_checkpoints, recorded_settings

@@ -14,13 +14,13 @@ from ...flax_models.model import abstract_model
 from ...input_pipeline.files.locks import locked
 from ...input_pipeline.files.model_names import RUN_MODEL
 from ...input_pipeline.files.places import Place, modified, size_of
-from ...input_pipeline.files.raw_posts import open_tables
-from ...input_pipeline.files.rows import Reading
 from ...input_pipeline.labelled.checkup import Checkup
 from ...input_pipeline.labelled.encoding import encode, number_answers
 from ...input_pipeline.labelled.examples import DEV, TEST, TRAIN, Labelled
 from ...input_pipeline.labelled.splits import deal, hold_out
 from ...input_pipeline.order import Negatives
+from ...input_pipeline.tables.raw_posts import open_tables
+from ...input_pipeline.tables.rows import Reading
 from ..hardware.devices import keep_compilations
 from ..loop import order_of
 from ..objectives.choice import classification_of

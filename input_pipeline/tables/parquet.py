@@ -11,7 +11,7 @@ import pyarrow
 import pyarrow.parquet
 
 from ...errors import InputError
-from .places import Place
+from ..files.places import Place
 from .rows import Row
 from .text_formats import GZIP_ERRORS
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from ...errors import InputError, unknown_name
-from .places import Place
+from ..files.places import Place
 from .rows import Row, as_text, distinct, folded, names_labels
 from .text_formats import note_title
 

@@ -14,8 +14,8 @@ from typing import IO, Any
 import chardet
 
 from ...errors import InputError
+from ..files.places import Place
 from . import delimited, tweets
-from .places import Place
 from .rows import Broken, Row, distinct, folded
 
 log = logging.getLogger(__name__)

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from ...errors import InputError
+from ..files.places import Place
 from . import excel, text_formats
-from .places import Place
 from .rows import Broken, Reading, Row, folded
 
 log = logging.getLogger(__name__)

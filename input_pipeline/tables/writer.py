@@ -9,9 +9,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import IO, Any
 
 from ...errors import InputError
+from ..files.outputs import replacing
+from ..files.places import Place
 from . import excel
-from .outputs import replacing
-from .places import Place
 
 log = logging.getLogger(__name__)
 

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ...errors import InputError
-from .places import Place, children, resolved, typed_path
+from ..files.places import Place, children, resolved, typed_path
 from .rows import Broken, Reading
-from .tables import SUFFIXES, EmptyTableError, Table, suffix_of
+from .table import SUFFIXES, EmptyTableError, Table, suffix_of
 
 log = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ...errors import InputError
-from .places import Place
+from ..files.places import Place
 
 LABEL_COLUMNS = ("label", "labels", "class", "category", "target", "sentiment", "emotion", "stance")
 

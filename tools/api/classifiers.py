@@ -1,0 +1,136 @@
+"""Classifiers for a notebook."""
+
+import dataclasses
+import functools
+import logging
+import os
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float
+
+from ...errors import InputError
+from ...input_pipeline.files.manifests import read_json
+from ...input_pipeline.files.places import typed_path
+from ...input_pipeline.labelled.examples import Example
+from ...input_pipeline.labelled.reader import Columns, read_splits
+from ...input_pipeline.tables.rows import Reading
+from ...input_pipeline.text.normalize import normalize
+from ...train.classifier.options import Options
+from ...train.inference import Runner
+from ...train.predictor import Predictor
+from ...train.saved.ensemble import open_model
+from ...train.saved.model_folder import ModelFolder
+from .. import finetuning
+from ..terminal import show_messages
+from .frames import PathLike, Texts, table_of, texts_of
+
+
+class Model:
+    """Get one from `load` or `finetune`. For an empty text, it predicts None and NaN."""
+
+    def __init__(self, name: str) -> None:
+        self._folder = open_model(name)
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return self._folder.description.labels
+
+    @property
+    def scores(self) -> dict[str, Any] | None:
+        """On held-out rows, if `finetune` made it."""
+        path = typed_path(self._folder.name) / finetuning.SCORES
+        return read_json(path) if path.exists() else None
+
+    def predict(self, texts: Texts, pairs: Iterable[str] | None = None) -> list[Any]:
+        """For each text its label, or the list of them if a post can have several."""
+        named = self._predictor.named(self.probabilities(texts, pairs))
+        several = self._predictor.decision.multi_label
+        return [names if several or names is None else names[0] for names in named]
+
+    def probabilities(
+        self, texts: Texts, pairs: Iterable[str] | None = None
+    ) -> Float[np.ndarray, "texts labels"]:
+        if self._folder.description.paired and pairs is None:
+            raise InputError(f"{self._folder.name} reads pairs of texts; give `pairs` too")
+        self._predictor.check_pairs(pairs is not None)
+        firsts, seconds = texts_of(texts), None if pairs is None else texts_of(pairs)
+        if seconds is not None and len(seconds) != len(firsts):
+            counts = f"{len(firsts)} texts and {len(seconds)} pairs"
+            raise InputError(f"there are {counts}; give one each")
+        return self._predictor.predict(firsts, seconds)
+
+    def embed(self, texts: Texts) -> Float[np.ndarray, "texts hidden"]:
+        """The last hidden state of each text's first token, which is what a head reads."""
+        return self._encoder.on_examples([Example(normalize(it), ()) for it in texts_of(texts)])
+
+    @functools.cached_property
+    def _predictor(self) -> Predictor:
+        return Predictor(self._folder)
+
+    @functools.cached_property
+    def _encoder(self) -> Runner:
+        return Runner(ModelFolder.at(self._folder.name, self._folder.path), head=False)
+
+
+def load(model: PathLike) -> Model:
+    """From the folder of a run, a Hugging Face folder, or a name on the hub."""
+    return Model(str(model))
+
+
+def finetune(
+    data: Any,
+    labels: Iterable[Any] | None = None,
+    *,
+    out: PathLike,
+    init: PathLike = Options.init,
+    text_column: str | None = None,
+    label_column: str | Sequence[str] = (),
+    pair_column: str | None = None,
+    split_column: str | None = None,
+    multi_label: bool | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    dev: Any = None,
+    test: Any = None,
+    folds: int | None = None,
+    frozen: bool = False,
+    epochs: int | None = None,
+    batch_size: int | None = None,
+    learning_rate: float | None = None,
+    class_weights: bool = False,
+    focal_gamma: float = 0.0,
+    negatives: float | None = None,
+    threshold: float | None = None,
+    powerset: bool = False,
+    chain: str | None = None,
+    task_labels: str | Sequence[str] = "",
+    network: str = "",
+    word_vectors: PathLike = "",
+    clean: bool = False,
+    max_length: int = Options.max_length,
+    adapt: PathLike | Sequence[PathLike] | None = None,
+    adapt_minutes: int = Options.adapt_minutes,
+    adapt_text_column: str | None = None,
+    precision: str = Options.precision,
+    seed: int = 0,
+) -> Model:
+    """As the command. `data` is a data frame, a list of dicts, a path, or texts with `labels`."""
+    given = dict(locals())
+    if not logging.getLogger("pragmax").hasHandlers():
+        show_messages()
+    columns = Columns(_listed(label_column), pair_column, split_column, multi_label)
+    reading = Reading(text_column, encoding, sheet)
+    others = {it: table_of(given[it], reading) for it in ("dev", "test") if given[it] is not None}
+    rows = data if labels is None else {"text": texts_of(data), "label": labels}
+    labelled = read_splits(table_of(rows, reading), others, columns)
+    shared: dict[str, Any] = {it.name: given[it.name] for it in dataclasses.fields(Options)}
+    shared |= {"init": str(init), "word_vectors": str(word_vectors)}
+    shared |= {"adapt": _listed(adapt or ()), "task_labels": ",".join(_listed(task_labels))}
+    finetuning.finetune(labelled, Options(**shared), typed_path(str(out)))
+    return load(out)
+
+
+def _listed(given: PathLike | Sequence[PathLike]) -> list[str]:
+    return [str(it) for it in ([given] if isinstance(given, str | os.PathLike) else given)]

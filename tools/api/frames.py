@@ -1,0 +1,49 @@
+"""Texts and tables from what a notebook holds: lists, dicts and data frames."""
+
+import os
+from typing import Any
+
+import pyarrow
+
+from ...errors import InputError
+from ...input_pipeline.files.places import typed_path
+from ...input_pipeline.tables import parquet
+from ...input_pipeline.tables.rows import Reading, as_text
+from ...input_pipeline.tables.table import Table
+
+PathLike = str | os.PathLike[str]
+Texts = Any
+"""One text, several, or a data frame with a column of them."""
+
+
+def texts_of(texts: Texts) -> list[str]:
+    if not (isinstance(texts, dict) or hasattr(texts, "columns")):
+        texts = [texts] if isinstance(texts, str) else _cells(texts)
+        if not any(isinstance(cell, dict) for cell in texts):
+            return [as_text(cell) for cell in texts]
+    table = table_of(texts, Reading())
+    return [row.text(table.text_column) for row in table.rows()]
+
+
+def _cells(column: Any) -> list[Any]:
+    """Python's own values, with None for each library's way of saying that one is missing."""
+    column = column.to_pylist() if hasattr(column, "to_pylist") else column
+    values = (value.tolist() if hasattr(value, "tolist") else value for value in column)
+    plain = (list(it) if isinstance(it, tuple | set) else it for it in values)
+    return [None if type(it).__name__ in ("NAType", "NaTType") else it for it in plain]
+
+
+def table_of(data: Any, reading: Reading) -> Table:
+    if isinstance(data, str | os.PathLike):
+        return Table.open(typed_path(str(data)), reading)
+    if isinstance(data, pyarrow.Table):
+        data = parquet.records(data)
+    if isinstance(data, dict) or hasattr(data, "columns"):
+        columns = {str(name): _cells(data[name]) for name in getattr(data, "columns", data)}
+        if len({len(cells) for cells in columns.values()}) > 1:
+            sizes = ", ".join(f"{name} {len(cells)}" for name, cells in columns.items())
+            raise InputError(f"the columns differ in length ({sizes}); give each row all of them")
+        data = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    if not all(isinstance(row, dict) for row in data):
+        raise InputError("the texts have no labels; give `labels`, or a data frame with both")
+    return Table.of(data, reading.text_column)
