@@ -2,7 +2,8 @@
 
     pragmax train --config=pcl:a --config.data.path=dontpatronizeme --workdir=runs/pcl
 
-The paper's dev F1 on task A is 0.521 from RoBERTa, and 0.543 from its whole system.
+The paper's dev F1 on task A is 0.521 from RoBERTa, and 0.543 from its whole system. `train`
+prints the official dev paragraphs as its `test`; its `dev` is a tenth of the training ones.
 """
 
 from ml_collections import ConfigDict
@@ -15,13 +16,17 @@ _P1 = (
 )
 _P2 = ",".join(_P1.split(",")[number - 1] for number in (1, 2, 6, 7, 4, 5, 3))
 _B = {"focal_gamma": 2.0}
-_RECOMMENDED = {
-    **{"clean": False, "threshold": None, "negatives": 2.0, "batch_size": 16},
+_BOTH_TASKS = {
+    "clean": False,
+    "threshold": None,
+    "negatives": 2.0,
+    "batch_size": 16,
     "class_weights": True,  # or so short a run would hardly see the rare kinds
     "learning_rate": 3e-5,
     "epochs": 3,
     "patience": None,  # the tuning rows hold too few positives to choose an epoch
 }
+_LARGE = {"init_from": "FacebookAI/roberta-large", "learning_rate": 2e-5, "layer_rate_ratio": 1.04}
 _NEW_NETWORK = {"learning_rate": 1e-3, "weight_decay": 0.0, "epochs": 10, "patience": 3}
 _ULMFIT = {"network": "awd_lstm", "lowest_rate": 1 / 32, "clip_norm": 0.25, "clean": False}
 _COMPARISONS = {
@@ -30,8 +35,12 @@ _COMPARISONS = {
     "c_bilstm": {"network": "c_bilstm"},
     "ulmfit": {
         **_ULMFIT,
-        **{"learning_rate": 1e-2, "layer_rate_ratio": 2.6, "gradual_unfreezing": True},
-        **{"negatives": 2.0, "epochs": 6, "patience": 6},  # every layer gets its turn
+        "learning_rate": 1e-2,
+        "layer_rate_ratio": 2.6,
+        "gradual_unfreezing": True,
+        "negatives": 2.0,
+        "epochs": 6,
+        "patience": 6,  # every layer gets its turn
     },
 }
 
@@ -46,7 +55,8 @@ _ON_PARAGRAPHS = {
     "chain_p2": ("pcl_b", {**_B, "chain": _P2}),
     "chain": ("pcl_b", {**_B, "chain": f"{_P1};{_P2}"}),
     "lsan": ("pcl_b", {**_B, **_NEW_NETWORK, "network": "lsan"}),
-    "recommended": ("pcl", _RECOMMENDED),
+    "recommended": ("pcl", {**_BOTH_TASKS, **_LARGE}),
+    "light": ("pcl", _BOTH_TASKS),
     **{
         f"{name}_{task}": (f"pcl_{task}", {**_NEW_NETWORK, **loss, "threshold": None, **keys})
         for name, keys in _COMPARISONS.items()

@@ -46,10 +46,13 @@ def test_scores_equal_scikit_learns_also_for_a_kind_that_never_occurs():
         assert score.value < score.high
 
 
-def test_the_recommended_system_resumes_and_submits_what_predict_answers(
-    pragmax, attempt, words, data, tmp_path
+@pytest.mark.parametrize(
+    ("system", "named"), [("recommended", []), ("light_ensemble", ["--systems=light_ensemble"])]
+)
+def test_a_system_for_both_tasks_resumes_and_submits_what_predict_answers(
+    pragmax, attempt, words, data, tmp_path, system, named
 ):
-    out, words = tmp_path / "out", (*words, "--config.epochs=25")
+    out, words = tmp_path / "out", (*words, "--config.epochs=25", *named)
     with runs.interrupted_after(120):
         assert attempt(*words).status == 130
     assert "resuming from step" in pragmax(*words).err
@@ -70,7 +73,7 @@ def test_the_recommended_system_resumes_and_submits_what_predict_answers(
 
     table = [("text",), *((text,) for text, *_ in samples.posts_with_moods(12, seed=1))]
     flags = samples.write_csv(tmp_path / "a.csv", table), "--out", tmp_path / "said.jsonl"
-    pragmax("predict", out / "systems/recommended", *flags)
+    pragmax("predict", out / "systems" / system, *flags)
     said = [row["prediction"] or "" for row in samples.read_jsonl(tmp_path / "said.jsonl")]
     assert submitted(out / "test/task1.txt").tolist() == ["pcl" in it for it in said]
     by_kind = [[kind in it for kind in KINDS] for it in said]

@@ -7,6 +7,7 @@ ROBERTA, TROBERTA, MINILM, OWN_TEXTS = "roberta", "troberta", "minilm", "own_tex
 ENCODERS = {
     ROBERTA: "FacebookAI/roberta-base",
     TROBERTA: "FacebookAI/roberta-base",  # and then `pcl:troberta`
+    "roberta_large": "FacebookAI/roberta-large",
     "xlnet": "xlnet/xlnet-base-cased",
     "ernie": "nghuyong/ernie-2.0-base-en",
     "bert_large": "google-bert/bert-large-uncased",
@@ -52,7 +53,7 @@ def _network(name: str, encoder: str = ROBERTA) -> System:
 
 def _on(encoder: str, variant: str) -> Member:
     """Each encoder has its own seed, so that members still differ when `--init` replaces them."""
-    return Member(variant, encoder, seed=max(0, list(ENCODERS).index(encoder) - 1))
+    return Member(variant, encoder, seed=(TROBERTA, "xlnet", "ernie", "bert_large").index(encoder))
 
 
 def _three(variant: str) -> tuple[Member, ...]:
@@ -61,12 +62,14 @@ def _three(variant: str) -> tuple[Member, ...]:
 
 _LSAN = Member("lsan", ROBERTA)
 _SUBMITTED = {"a": _three("a"), "b": (*_three("b"), _on("bert_large", "b"), _LSAN)}
-_SEEDS = tuple(Member("recommended", ROBERTA, seed) for seed in range(3))
+_LARGE = Member("recommended", "roberta_large")
+_SEEDS = tuple(Member("light", ROBERTA, seed) for seed in range(3))
 
 RECOMMENDED = "recommended"
 SYSTEMS: dict[str, System | Classical] = {
-    RECOMMENDED: System({"a": _SEEDS, "b": _SEEDS}, "mean"),
-    "recommended_single": _alone(a=_SEEDS[0], b=_SEEDS[0]),
+    RECOMMENDED: _alone(a=_LARGE, b=_LARGE),
+    "light": _alone(a=_SEEDS[0], b=_SEEDS[0]),
+    "light_ensemble": System({"a": _SEEDS, "b": _SEEDS}, "mean"),
     # Table 7
     ROBERTA: _alone(a=Member("a", ROBERTA)),
     TROBERTA: _alone(a=Member("a"), b=Member("b")),
