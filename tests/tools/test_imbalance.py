@@ -17,6 +17,8 @@ from pragmax.train.augment.eda import Eda, in_wordnet
 import samples
 
 TEXTS = [text for text, _ in samples.labelled_posts(12, seed=5)]
+# Otherwise a tiny powerset may learn only whether a post has a mood, and stay there.
+STEADY = "--class-weights", "--batch-size=4", "--learning-rate=2e-3"
 
 
 @pytest.fixture
@@ -27,9 +29,8 @@ def finetune(pragmax, tiny, tmp_path):
         rows = [(*row, split) for row, split in zip(rows, splits, strict=True)]
         table = samples.write_csv(tmp_path / "a.csv", [("text", *samples.MOODS, "split"), *rows])
         labels, out = f"--label-column={','.join(samples.MOODS)}", tmp_path / "run"
-        training = f"--init={init}", "--learning-rate=3e-3", "--epochs=15", "--max-length=32"
-        # Small batches, so that patience outlasts the plateau on which a tiny model starts.
-        pragmax("finetune", table, labels, f"--out={out}", "--batch-size=4", *training, *flags)
+        training = f"--init={init}", "--learning-rate=5e-3", "--epochs=15", "--max-length=32"
+        pragmax("finetune", table, labels, f"--out={out}", *training, *flags)
         assert json.loads((out / "scores.json").read_text())["macro_f1"] > 0.8
         return out
 
@@ -43,8 +44,8 @@ def chances(model, texts=TEXTS):
 @pytest.mark.parametrize(
     ("flags", "named"),
     [
-        (["--chain", "low,cross;glad"], "a chain head"),
-        (["--powerset", "--negatives=0.8"], "a powerset head"),
+        (["--chain", "low,cross;glad", "--epochs=25"], "a chain head"),
+        (["--powerset", "--negatives=0.8", *STEADY], "a powerset head"),
         (["--task-labels=glad"], "an ensemble"),
     ],
 )
