@@ -40,8 +40,10 @@ def make_objective(recipe: Recipe, dataset: Dataset, tokenizer: Tokenizer) -> Ob
         case HeadKind.JOINT:
             weights = recipe.masking_weight, recipe.surrogate_weight, recipe.contrast_weight
             return Joint(masking(), *weights, recipe.contrast_temperature, recipe.contrast_group)
-        case _:
+        case HeadKind.CLASSIFIER:
             return classification_of(recipe, dataset)
+        case other:
+            raise InputError(f"{other} is a head, and no objective; choose classifier")
 
 
 def classification_of(recipe: Recipe, dataset: Dataset) -> Classification:
