@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from .tools.api import Model, Tokens, finetune, load, mask, tokenize
 
 __all__ = ["InputError", "Model", "Tokens", "__version__", "finetune", "load", "mask", "tokenize"]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 
 def __getattr__(name: str) -> Any:

@@ -4,7 +4,7 @@ import contextlib
 import difflib
 import signal
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 
 class InputError(ValueError):
@@ -17,6 +17,25 @@ def unknown_name(what: str, name: str, known: Iterable[str]) -> InputError:
     if nearest := difflib.get_close_matches(name, known, n=1):
         return InputError(f"unknown {what} {name!r}; did you mean {nearest[0]!r}?")
     return InputError(f"unknown {what} {name!r}; choose from {', '.join(known)}")
+
+
+def refuse_unused(
+    given: Iterable[str], unused: Mapping[str, str], spelt: Callable[[str], str] = str
+) -> None:
+    """The rule for every flag, keyword and config key: one that cannot act is refused.
+
+    `unused` names the settings that have no effect here, and says of each what it is for.
+    """
+    for name in given:
+        if name in unused:
+            raise InputError(
+                f"{spelt(name)} would have no effect, as it is only for {unused[name]}; "
+                "leave it out"
+            )
+
+
+def as_flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
 
 
 class Stopped(KeyboardInterrupt):

@@ -3,13 +3,14 @@
 from ml_collections import ConfigDict
 from ml_collections.config_dict import placeholder
 
+DEFAULT_MODEL = "FacebookAI/roberta-base"
 CORPORA = ("naive", "naive_remove", "hashtag_any", "hashtag_end", "emoji_any", "emoji_end")
 
 
 def shared(objective: str) -> ConfigDict:
     config = ConfigDict()
     config.objective = objective
-    config.init_from = "FacebookAI/roberta-base"
+    config.init_from = DEFAULT_MODEL
     config.seed = 0
 
     config.data = ConfigDict()

@@ -16,12 +16,14 @@ VARIANTS = None
 def get_config(task: str = "emotion") -> ConfigDict:
     config = base.shared("classifier")
     config.data.task = task
-    config.data.max_length = placeholder(int)  # 60, or 70 for pairs
+    config.data.max_length = placeholder(int)  # the paper's 60, or 70 for pairs; a table's whole
     if task == "table":
         config.data.text_column = placeholder(str)
         config.data.label_column = placeholder(str)
         config.data.pair_column = placeholder(str)
         config.data.split_column = placeholder(str)
+        config.data.blanks = placeholder(str)
+        config.data.keep_cues = False
     if task.startswith("pcl"):
         config.data.split = "official"
     config.data.fraction = 1.0

@@ -20,6 +20,7 @@ class Family(NamedTuple):
 
 
 RECURRENT = "recurrent"
+CLOSED = "pragmax"  # a `model_type` that transformers refuses; `encoder_type` then has the real one
 FAMILIES = {
     "roberta": Family("roberta", "Roberta", "roberta"),
     "xlm-roberta": Family("roberta", "XLMRoberta", "roberta"),
@@ -90,6 +91,8 @@ class EncoderConfig:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
+        if stored.get("model_type") == CLOSED:
+            stored = stored | {"model_type": stored.get("encoder_type")}
         if stored.get("model_type") == "xlnet":
             stored = {_IN_XLNET.get(key, key): value for key, value in stored.items()}
             stored["max_position_embeddings"] = None  # it has no limit, and may say so with -1

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float
 
@@ -64,6 +65,13 @@ class LabelHead(nnx.Module):
         on_input, on_output = dropout.split(2)
         x = jnp.tanh(self.dense(on_input.features(x, self.input_rate)))
         return self.output(on_output.features(x, self.rate))
+
+    def rescale(self, scale: float, shifts: Float[np.ndarray, "#labels"]) -> None:
+        """From now on, its logits are `scale * logits + shifts`."""
+        weight, bias = self.output.weight, self.output.bias
+        if scale != 1 or shifts.any():  # in NumPy, as only one host of several may be here
+            weight.set_value(jnp.asarray(np.asarray(weight[...]) * np.float32(scale)))
+            bias.set_value(jnp.asarray(np.asarray(bias[...], float) * scale + shifts, jnp.float32))
 
 
 class JointOutputs(NamedTuple):

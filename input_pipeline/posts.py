@@ -7,6 +7,8 @@ from typing import Self
 import numpy as np
 from jaxtyping import Int, UInt8
 
+from .text.near_copies import Hashes, no_hashes
+
 NO_LABEL = -1
 
 
@@ -68,6 +70,11 @@ class Dataset:
     paired: bool = False
     label_sets: tuple[tuple[int, ...], ...] = ()  # a post with several labels names one of these
     made_up: int = 0  # of the training posts, at their end
+    hidden_cues: tuple[str, ...] = ()
+    columns: dict[str, list[str]] = dataclasses.field(default_factory=dict)  # of a user's table
+    # Of each post's near-copy key, where that is known
+    train_hashes: Hashes = dataclasses.field(default_factory=no_hashes)
+    dev_hashes: Hashes = dataclasses.field(default_factory=no_hashes)
 
     @property
     def usual_label(self) -> int:

@@ -4,13 +4,12 @@ import argparse
 import importlib
 import io
 import os
-import signal
 import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from .. import __version__
-from ..errors import InputError, Stopped, handling, unknown_name
+from ..errors import InputError, Stopped, unknown_name
 from .allocator import keep_freed_memory
 from .offline import keep_libtpu_offline
 from .terminal import show_messages
@@ -42,7 +41,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         arguments = _parse(list(sys.argv[1:] if argv is None else argv))
         if arguments.command not in ("plan", "prepare"):  # these run no model
             keep_freed_memory()
-        with handling([signal.SIGTERM], _stop):
+        from .interrupts import stopping_on_signals
+
+        with stopping_on_signals():
             _COMMANDS[arguments.command].run(arguments)
         sys.stdout.flush()
     except InputError as error:
@@ -52,6 +53,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     except OSError as error:
         return _fail(f"{error}; check the path, its permissions and the free space", 2)
     except Stopped as stop:
+        if argv is None:  # the process is ours
+            from .interrupts import exit_soon
+
+            exit_soon(stop.status)
         return _fail(str(stop), stop.status)
     except KeyboardInterrupt:
         return _fail("interrupted", 130)
@@ -62,10 +67,6 @@ def main(argv: Sequence[str] | None = None) -> int:
             raise
         return _fail(f"the bucket failed ({error}); check the credentials, and run again", 2)
     return 0
-
-
-def _stop(signal_number: int, _: object) -> NoReturn:
-    raise Stopped(signal_number)  # so that half-written files are cleared away
 
 
 def _parse(argv: list[str]) -> argparse.Namespace:

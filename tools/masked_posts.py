@@ -58,7 +58,7 @@ class MaskedPost:
             )
             shown.append(piece.removesuffix(word) + coloured(word, style, plain))
         seen = printable(tokenizer.decode(self.masked_ids[1:-1]))
-        return f"{''.join(shown)}{' …' * self.truncated}\n{coloured(f'  → {seen}', '2')}"
+        return f"{'… ' * self.truncated}{''.join(shown)}\n{coloured(f'  → {seen}', '2')}"
 
 
 def mask_posts(

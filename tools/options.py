@@ -1,16 +1,17 @@
 """Flags that several commands share, so that each means the same everywhere."""
 
 import argparse
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..errors import InputError
+from ..errors import InputError, as_flag, refuse_unused
 from ..train.classifier.options import Options
 
 if TYPE_CHECKING:
     from ..input_pipeline.files.places import Place
     from ..input_pipeline.tables.rows import Reading
+    from ..input_pipeline.tables.table import Table
 
 DEFAULT_MODEL = Options.init
 MODEL_HELP = "the folder of a run, a Hugging Face folder, or a name on the hub"
@@ -18,10 +19,15 @@ OUT_HELP = "a new folder, or one of this command's, to resume"
 TABLE_HELP = "a .csv, .tsv, .xlsx, .jsonl, .parquet or .txt file, gzipped or not"
 
 _COLUMN_HELP = {
-    "text": "the column of posts (default: text, tweet, or the like)",
+    "text": "the column of posts (default: a model's own, or text, tweet, or the like)",
     "pair": "the column of a second text, such as a topic",
     "split": "the column that says train, dev or test (default: split, if there is one)",
 }
+
+
+def refuse_unused_flags(arguments: argparse.Namespace, unused: Mapping[str, str]) -> None:
+    """Of flags whose defaults are None, false or empty."""
+    refuse_unused((name for name in unused if vars(arguments)[name]), unused, as_flag)
 
 
 def add_posts(parser: argparse.ArgumentParser) -> None:
@@ -66,7 +72,7 @@ def local_path(text: str) -> Path:
 
 
 def add_init(parser: argparse.ArgumentParser, default: str = DEFAULT_MODEL) -> None:
-    about = f"{MODEL_HELP} (default: %(default)s)"
+    about = f"{MODEL_HELP} (default: {default})"
     parser.add_argument("--init", default=default, metavar="MODEL", help=about)
 
 
@@ -106,6 +112,8 @@ def check_out_table(arguments: argparse.Namespace) -> None:
     from ..input_pipeline.tables.writer import check_writable
 
     check_writable(out := arguments.out)
+    if out.suffix.lower() not in (".csv", ".tsv"):
+        refuse_unused_flags(arguments, {"raw": "a .csv or .tsv file"})
     if resolved(out) == resolved(arguments.file):
         raise InputError(f"{out} is the input; choose another --out")
     if out.exists() and not arguments.overwrite:
@@ -143,9 +151,25 @@ def reading(arguments: argparse.Namespace) -> "Reading":
     return Reading(arguments.text_column, arguments.encoding, arguments.sheet)
 
 
+def open_table(arguments: argparse.Namespace) -> "Table":
+    from ..input_pipeline.tables.table import Table, refuse_unused_reading
+
+    table = Table.open(arguments.file, reading(arguments))
+    refuse_unused_reading(reading(arguments), [table])
+    return table
+
+
 def add_labels(parser: argparse.ArgumentParser) -> None:
     about = "the column of labels (default: label, class, or the like), or several of 0 and 1"
     parser.add_argument("--label-column", action="append", default=[], metavar="C[,C…]", help=about)
+    about = "with several labels a post, whether a blank row is not labelled yet, or has none"
+    parser.add_argument("--blanks", choices=("unlabelled", "none"), help=about)
+
+
+def add_model(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help=MODEL_HELP)
+    about = "take the model of a run that has not finished"
+    parser.add_argument("--unfinished", action="store_true", help=about)
 
 
 def add_threshold(parser: argparse.ArgumentParser) -> None:
@@ -163,7 +187,9 @@ def add_tokenizer(parser: argparse.ArgumentParser) -> None:
 
 
 def add_max_length(parser: argparse.ArgumentParser, default: int, highest: int) -> None:
-    add_number(parser, "--max-length", default, "cut posts to N tokens", lowest=8, highest=highest)
+    add_number(
+        parser, "--max-length", default, "keep a post's last N tokens", lowest=8, highest=highest
+    )
 
 
 def add_precision(parser: argparse.ArgumentParser, default: str) -> None:
@@ -171,7 +197,7 @@ def add_precision(parser: argparse.ArgumentParser, default: str) -> None:
         "--precision",
         default=default,
         choices=("auto", "float32", "bfloat16", "float16"),
-        help="auto picks by device (default: %(default)s)",
+        help=f"auto picks by device (default: {default})",
     )
 
 

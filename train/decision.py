@@ -11,14 +11,20 @@ from .metrics import Answer
 
 @dataclasses.dataclass(frozen=True)
 class Decision:
+    """`thresholds` has one for each of several labels, or one for the second of two classes.
+
+    With more classes it has one for each, and the class wins that is most times its threshold.
+    """
+
     multi_label: bool
     temperature: float = 1.0
-    thresholds: tuple[float, ...] = ()  # for each of several labels, or the second of two
+    thresholds: tuple[float, ...] = ()
+    biases: tuple[float, ...] = ()  # added to the logits, after the temperature
 
     def probabilities(
         self, logits: Float[np.ndarray, "posts labels"]
     ) -> Float[np.ndarray, "posts labels"]:
-        scaled = logits / self.temperature
+        scaled = logits / self.temperature + (np.array(self.biases) if self.biases else 0)
         return (
             scipy.special.expit(scaled) if self.multi_label else scipy.special.softmax(scaled, -1)
         )
@@ -28,10 +34,25 @@ class Decision:
     ) -> Bool[np.ndarray, "posts labels"]:
         if self.multi_label:
             return probabilities >= np.array(self.thresholds or 0.5)
-        best = probabilities.argmax(axis=-1)
-        if self.thresholds:
+        if len(self.thresholds) == 1:
             best = probabilities[:, 1] >= self.thresholds[0]
+        else:
+            best = np.argmax(probabilities / np.array(self.thresholds or 1), axis=-1)
         return best[:, None] == np.arange(probabilities.shape[1])
+
+    @property
+    def shifts(self) -> Float[np.ndarray, "#labels"]:
+        """With these added to `logits / temperature`, a plain argmax, or 0.5, gives our labels."""
+        thresholds = np.array(self.thresholds)
+        if not self.thresholds:
+            needed = np.zeros(1)
+        elif self.multi_label:
+            needed = scipy.special.logit(thresholds)
+        elif len(thresholds) == 1:
+            needed = np.append(0, scipy.special.logit(thresholds))
+        else:
+            needed = np.log(thresholds)
+        return np.array(self.biases or 0.0) - needed
 
     def answers(self, probabilities: Float[np.ndarray, "posts labels"]) -> list[Answer]:
         return [tuple(np.flatnonzero(row).tolist()) for row in self.chosen(probabilities)]

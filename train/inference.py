@@ -36,7 +36,8 @@ class Runner:
         mean: bool = False,  # over all its tokens, as sentence encoders are read
     ) -> None:
         keep_compilations()
-        self.folder, self.truncated, self._devices = folder, 0, Devices.of()
+        self.folder, self.truncated = folder, 0
+        self._devices = Devices.of(jax.local_devices()) if jax.process_count() > 1 else Devices.of()
         self._width = len(folder.description.labels) if head else folder.config.hidden_size
         self.chunk_size = min(_MOST_POSTS, _MOST_OUTPUTS // self._width)
         dtype = self._devices.dtype(precision)
@@ -63,7 +64,8 @@ class Runner:
         return self._on_chunks(posts.chunks(self.chunk_size), len(posts))
 
     def _encoded(self, examples: Sequence[Example]) -> Posts:
-        length = self.folder.description.max_length
+        length, hidden = self.folder.description.max_length, self.folder.description.hidden_cues
+        examples = [example.without(hidden) for example in examples] if hidden else examples
         posts, truncated = encode_texts(examples, self.folder.tokenizer, length)
         self.truncated += truncated
         return posts

@@ -19,7 +19,7 @@ from .hardware import hosts
 
 log = logging.getLogger(__name__)
 
-_METRICS = "metrics.jsonl"
+_METRICS, RATE = "metrics.jsonl", "posts_per_second"
 
 
 class Logbook:
@@ -50,12 +50,15 @@ class Logbook:
         yield
         self._since += time.monotonic() - start
 
+    def rate(self) -> float:
+        """In posts a second, since the last line."""
+        return self._posts / (time.monotonic() - self._since)
+
     def write(
         self, step: int, training: Mapping[str, float], dev: Mapping[str, float] | None
     ) -> None:
         seconds = time.monotonic() - self._since
-        rate = self._posts / seconds
-        values = {**training, "posts_per_second": rate}
+        rate, values = training[RATE], dict(training)
         values |= {f"dev_{name}": score for name, score in (dev or {}).items()}
         finite = {name: value if math.isfinite(value) else None for name, value in values.items()}
         with self._path.open("a", encoding="utf-8") as file:
@@ -67,7 +70,8 @@ class Logbook:
         summary = f"loss {training['loss']:.3f}, {rate:,.1f} posts/s"
         self._bar.set_postfix_str(summary)
         if self._bar.disable:  # not a terminal
-            left = tqdm.format_interval(seconds / (step - self._logged_step) * (self._steps - step))
+            a_step = seconds / max(1, step - self._logged_step)
+            left = tqdm.format_interval(a_step * (self._steps - step))
             log.info("step %d/%d: %s, %s left", step, self._steps, summary, left)
         if dev:
             log.info("step %d: dev %s", step, describe(dev))

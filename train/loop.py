@@ -6,12 +6,14 @@ import functools
 import logging
 import math
 from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 import jax
 import numpy as np
 
 from ..errors import InputError, Stopped
 from ..flax_models.model import Model
+from ..input_pipeline.batch import Batch
 from ..input_pipeline.files.places import Place
 from ..input_pipeline.order import Negatives, Order, sample
 from ..input_pipeline.posts import Dataset, Posts
@@ -19,8 +21,8 @@ from .feed import Feed
 from .hardware import hosts
 from .hardware.devices import Devices
 from .hardware.sharding import Sharding
-from .hardware.signals import held_signals
-from .logbook import Logbook
+from .hardware.signals import HeldSignals
+from .logbook import RATE, Logbook
 from .objectives.objective import Objective
 from .optimizer import adamw, schedule
 from .progress import Progress, Scores
@@ -38,6 +40,17 @@ def order_of(recipe: Recipe, dataset: Dataset) -> Order:
     batch_size = recipe.batch_size or (8 if len(train) < _LARGE_TASK else 64)
     negatives = Negatives.of(dataset, recipe.negatives) if recipe.negatives else None
     return Order(train.lengths, batch_size, recipe.seed, recipe.data_limit, negatives)
+
+
+class _Outlets(NamedTuple):
+    checkpoints: Checkpoints
+    logbook: Logbook
+    keep: Callable[[Model, Progress], None]
+    signals: HeldSignals
+
+
+class _ScoringCutShortError(Exception):
+    """By a signal. The step is scored when the run resumes."""
 
 
 class Loop:
@@ -77,9 +90,12 @@ class Loop:
             self.start_from(untrained())
         with (
             contextlib.closing(Logbook(workdir, progress.step, self.steps)) as logbook,
-            held_signals() as signal_received,
+            HeldSignals() as signals,
         ):
-            return self._train(progress, checkpoints, logbook, keep, signal_received)
+            progress = self._train(progress, _Outlets(checkpoints, logbook, keep, signals))
+        if signals.pending:  # it came after the last step
+            raise Stopped(signals.pending)
+        return progress
 
     def take_steps(self, numbers: Sequence[int]) -> Iterator[tuple[int, Report]]:
         """Each step's number of posts, and a report that the device may not have filled in yet."""
@@ -87,73 +103,102 @@ class Loop:
         for number, posts, batches in self.feed.steps(numbers):
             key = jax.random.fold_in(self._training_key, number)
             previous, (self._state, report) = report, self.stepper.step(self._state, batches, key)
-            jax.block_until_ready(previous)  # stay one step ahead of the device, and no more
+            if previous:  # stay one step ahead of the device, and no more
+                self.stepper.refuse_overflow(jax.block_until_ready(previous).overflow)
             yield posts, report
 
-    def score(self, model: Model, posts: Posts) -> Scores:
+    def score(self, model: Model, posts: Posts, signals: HeldSignals | None = None) -> Scores:
         """Without dropout, and with the same masks every time."""
-        return self.stepper.evaluate(model, self.feed.for_scoring(posts), self._scoring_key)
 
-    def score_dev(self, model: Model) -> Scores | None:
+        def batches() -> Iterator[Batch]:
+            for batch in self.feed.for_scoring(posts):
+                if signals and signals.pending:
+                    raise _ScoringCutShortError
+                yield batch
+
+        return self.stepper.evaluate(model, batches(), self._scoring_key)
+
+    def score_dev(self, model: Model, signals: HeldSignals | None = None) -> Scores | None:
         dev, recipe = self._dataset.dev, self._recipe
         if not len(dev):
             return None
-        return self.score(model, dev.take(sample(len(dev), recipe.eval_posts, recipe.seed)))
+        posts = dev.take(sample(len(dev), recipe.eval_posts, recipe.seed))
+        return self.score(model, posts, signals)
 
-    def _train(
-        self,
-        progress: Progress,
-        checkpoints: Checkpoints,
-        logbook: Logbook,
-        keep: Callable[[Model, Progress], None],
-        signal_received: Callable[[], int | None],
-    ) -> Progress:
+    def _train(self, progress: Progress, outlets: _Outlets) -> Progress:
         recipe = self._recipe
         eval_every = recipe.eval_every or self.order.steps_per_epoch
-        watched = self._objective.watched if recipe.patience else None
+        if training := progress.unlogged:
+            progress = dataclasses.replace(progress, unlogged=None)
+            progress = self._record(progress, training, outlets, evaluating=True, saving=True)
         stopped = progress.out_of_patience(recipe.patience)
         for posts, report in self.take_steps(() if stopped else range(progress.step, self.steps)):
             step = progress.step + 1
             progress = dataclasses.replace(progress, step=step)
-            logbook.advance(posts)
-
+            outlets.logbook.advance(posts)
             evaluating = step % eval_every == 0 or step == self.steps
-            logging_now = step % recipe.log_every == 0 or evaluating
-            signal = signal_received()
+            signal = outlets.signals.after_step()
             saving = step % recipe.checkpoint_every == 0 or step == self.steps or bool(signal)
-            if not (logging_now or saving):
+            if not (step % recipe.log_every == 0 or evaluating or saving):
                 continue
-            training, dev = self._training_values(step, report), None
+            training = self._training_values(step, report)
             if not (math.isfinite(training["loss"]) or signal or step == self.steps):
                 evaluating = saving = False  # float16 may yet recover; until then, keep the old
-            if evaluating:
-                with logbook.off_the_clock():
-                    model = self.stepper.model(self._state)
-                    dev = self.score_dev(model)
-                    if dev and recipe.patience and (tasks := self._objective.tasks):
-                        progress = progress.after_evaluating_tasks(dev, tasks, recipe.patience)
-                    else:
-                        progress = progress.after_evaluation(dev, watched)
-                    if progress.kept_step == step:
-                        hosts.on_first(functools.partial(keep, model, progress))
-                        saving |= watched is not None  # so that a resumed run knows its best
-                    del model  # with `fsdp`, a second copy of the weights
-            if logging_now:
-                with hosts.together():
-                    logbook.write(step, training, dev)
-            stopped = progress.out_of_patience(recipe.patience)
-            if saving or stopped:
-                with logbook.off_the_clock():
-                    hosts.on_first(logbook.publish)
-                    checkpoints.save(self._state, progress)
-            if signal:
-                raise Stopped(signal, f"stopped, and saved step {step}; run again to resume")
-            if stopped:
+            progress = self._record(
+                progress, training, outlets, evaluating=evaluating, saving=saving, signal=signal
+            )
+            if progress.out_of_patience(recipe.patience):
                 log.info("stopping: no better dev score since step %d", progress.kept_step)
                 break
         return progress
 
+    def _record(
+        self,
+        progress: Progress,
+        training: Scores,
+        outlets: _Outlets,
+        *,
+        evaluating: bool,
+        saving: bool,
+        signal: int | None = None,
+    ) -> Progress:
+        """Scores, logs and saves a step, as far as each is due. After a signal, it then stops."""
+        recipe, logbook, step, dev = self._recipe, outlets.logbook, progress.step, None
+        training = {**training, RATE: training.get(RATE) or logbook.rate()}
+        if evaluating:
+            try:
+                with logbook.off_the_clock():
+                    progress, dev = self._evaluate(progress, outlets)
+            except _ScoringCutShortError:
+                progress = dataclasses.replace(progress, unlogged=training)
+            saving |= (
+                bool(recipe.patience) and progress.kept_step == step
+            )  # to resume with the best
+        if (evaluating or step % recipe.log_every == 0) and not progress.unlogged:
+            with hosts.together():
+                logbook.write(step, training, dev)
+        signal = signal or outlets.signals.pending
+        if saving or signal or progress.out_of_patience(recipe.patience):
+            with logbook.off_the_clock():
+                hosts.on_first(logbook.publish)
+                outlets.checkpoints.save(self._state, progress)
+        if signal:
+            raise Stopped(signal, f"stopped, and saved step {step}; run again to resume")
+        return progress
+
+    def _evaluate(self, progress: Progress, outlets: _Outlets) -> tuple[Progress, Scores | None]:
+        patience, model = self._recipe.patience, self.stepper.model(self._state)
+        dev = self.score_dev(model, outlets.signals)
+        if dev and patience and (tasks := self._objective.tasks):
+            progress = progress.after_evaluating_tasks(dev, tasks, patience)
+        else:
+            progress = progress.after_evaluation(dev, self._objective.watched if patience else None)
+        if progress.kept_step == progress.step:
+            hosts.on_first(functools.partial(outlets.keep, model, progress))
+        return progress, dev
+
     def _training_values(self, step: int, report: Report) -> dict[str, float]:
+        self.stepper.refuse_overflow(report.overflow)
         scale = self._state.loss_scale
         updates = step - 1 - int(scale.skipped_steps)  # a skipped step holds the schedule back
         values = {

@@ -1,61 +1,158 @@
 """A classifier's scores, with one label a row or several, and their bootstrap intervals."""
 
 import collections
-from collections.abc import Sequence
-from typing import Any
+import statistics
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
 Answer = tuple[int, ...]
 """The labels of one row."""
 
+Groups = Int[np.ndarray, "rows"]
+"""Near copies have one number. They are resampled together, as they are one piece of evidence."""
+
 DRAWS, PERCENTILES = 1000, (2.5, 97.5)
+_AT_ONCE = 50  # resamples
+_FEW = 10  # right or wrong answers, below which resampling understates the doubt
+_Z = statistics.NormalDist().inv_cdf(PERCENTILES[1] / 100)
+
+
+class Lead(NamedTuple):
+    """In macro-F1, with its paired interval."""
+
+    difference: float
+    low: float
+    high: float
 
 
 def classification_scores(
-    true: Sequence[Answer], predicted: Sequence[Answer], labels: Sequence[str]
+    true: Sequence[Answer],
+    predicted: Sequence[Answer],
+    labels: Sequence[str],
+    groups: Groups | None = None,
 ) -> dict[str, Any]:
     """As in scikit-learn, macro-F1 leaves out a label that is neither true nor predicted."""
-    outcomes = collections.Counter(zip(true, predicted, strict=True))
-    present = sorted({label for pair in outcomes for answer in pair for label in answer})
-    actual, claimed = (_indicator(answers, present) for answers in zip(*outcomes, strict=True))
-    hits, exact = actual.multiply(claimed), np.array([a == b for a, b in outcomes])
+    outcomes = _Outcomes([true, predicted], groups)
+    actual, claimed = outcomes.indicators
+    hits, exact = actual.multiply(claimed), np.array([a == b for a, b in outcomes.distinct])
 
     def scored(weights: np.ndarray) -> np.ndarray:
         f1 = f1_scores(weights @ hits, weights @ actual, weights @ claimed)
-        return np.array([macro(f1), weights @ exact / len(true), *f1])
+        return np.column_stack([_macros(f1), weights @ exact / weights.sum(axis=1), f1])
 
-    # Rows with one outcome are interchangeable, so a resample is a multinomial over the outcomes.
-    counts, generator = np.array(list(outcomes.values())), np.random.default_rng(0)
-    draws = [scored(generator.multinomial(len(true), counts / len(true))) for _ in range(DRAWS)]
-    values = scored(counts).tolist()
-    intervals = np.nanpercentile(draws, PERCENTILES, axis=0).T.tolist()
-    by_label = zip(present, counts @ hits, counts @ actual, counts @ claimed, strict=True)
+    counts, rows = outcomes.counts, len(true)
+    values = scored(counts[None])[0].tolist()
+    intervals = np.nanpercentile(
+        np.vstack([*map(scored, outcomes.resamples())]), PERCENTILES, axis=0
+    ).T
+
+    right, given, said = counts @ hits, counts @ actual, counts @ claimed
+    evidence = outcomes.groups / rows  # that a row is worth
+    degenerate = intervals[0, 0] == intervals[0, 1] and len(outcomes.labels)
+    intervals[1] = _widened(intervals[1], counts @ exact, rows, evidence)
+    for place, trials in enumerate(given + said - right):
+        # F1 is 2J / (1 + J), where J is the share of hits among hits and both kinds of error.
+        f1 = intervals[2 + place]
+        jaccard = _widened(f1 / (2 - f1), right[place], trials, evidence)
+        intervals[2 + place] = 2 * jaccard / (1 + jaccard)
+    if degenerate:
+        intervals[0] = intervals[2:].mean(axis=0)
     return {
-        "rows": len(true),
+        "rows": rows,
         "macro_f1": values[0],
-        "macro_f1_interval": intervals[0],
+        "macro_f1_interval": intervals[0].tolist(),
         "accuracy": values[1],
-        "accuracy_interval": intervals[1],
+        "accuracy_interval": intervals[1].tolist(),
         "per_label": {
             labels[label]: {
-                "precision": float(right / max(1, said)),
-                "recall": float(right / max(1, rows)),
-                "f1": values[place],
-                "f1_interval": intervals[place],
-                "rows": int(rows),
+                "precision": float(right[place] / max(1, said[place])),
+                "recall": float(right[place] / max(1, given[place])),
+                "f1": values[2 + place],
+                "f1_interval": intervals[2 + place].tolist(),
+                "rows": int(given[place]),
             }
-            for place, (label, right, rows, said) in enumerate(by_label, start=2)
+            for place, label in enumerate(outcomes.labels)
         },
     }
 
 
-def resamples(rows: int) -> Float[np.ndarray, "resamples rows"]:
+def lead(
+    true: Sequence[Answer],
+    predicted: Sequence[Answer],
+    baseline: Sequence[Answer] | None,
+    groups: Groups | None = None,
+) -> Lead:
+    """Without a `baseline`, over chance: the same predictions, dealt to the rows at random."""
+    outcomes = _Outcomes([true, predicted, baseline or predicted], groups)
+    actual, ours, theirs = outcomes.indicators
+    our_hits, their_hits = actual.multiply(ours), actual.multiply(theirs)
+
+    def difference(weights: np.ndarray) -> np.ndarray:
+        given, said = weights @ actual, weights @ theirs
+        hits = weights @ their_hits if baseline else given * said / weights.sum(axis=1)[:, None]
+        own = _macros(f1_scores(weights @ our_hits, given, weights @ ours))
+        return own - _macros(f1_scores(hits, given, said))
+
+    resampled = np.concatenate([*map(difference, outcomes.resamples())])
+    return Lead(
+        difference(outcomes.counts[None]).item(), *np.percentile(resampled, PERCENTILES).tolist()
+    )
+
+
+class _Outcomes:
+    """The distinct ways in which rows were answered, and how many rows have each."""
+
+    def __init__(self, answers: Sequence[Sequence[Answer]], groups: Groups | None) -> None:
+        numbers: dict[tuple[Answer, ...], int] = {}
+        of_row = [numbers.setdefault(row, len(numbers)) for row in zip(*answers, strict=True)]
+        self.distinct, self.counts = list(numbers), np.bincount(of_row)
+        self.labels = sorted({label for row in numbers for answer in row for label in answer})
+        self.indicators = [_indicator(it, self.labels) for it in zip(*numbers, strict=True)]
+        members = collections.defaultdict[int, list[int]](list)
+        for row, group in enumerate(range(len(of_row)) if groups is None else groups.tolist()):
+            members[group].append(of_row[row])
+        self.groups = len(members)
+        self._kinds = collections.Counter(tuple(sorted(it)) for it in members.values())
+
+    def resamples(self) -> Iterator[Int[np.ndarray, "resamples outcomes"]]:
+        """Groups with the same outcomes are interchangeable, so a resample is a multinomial."""
+        holds = _indicator(list(self._kinds), range(len(self.distinct)))
+        shares, generator = (
+            np.array([*self._kinds.values()]) / self.groups,
+            np.random.default_rng(0),
+        )
+        for _ in range(DRAWS // _AT_ONCE):
+            yield generator.multinomial(self.groups, shares, _AT_ONCE) @ holds
+
+
+def _widened(interval: np.ndarray, successes: Any, trials: Any, evidence: float) -> np.ndarray:
+    """Takes in Wilson's interval, since resamples of no successes all have none."""
+    if min(successes, trials - successes) >= _FEW:
+        return interval
+    share, size = successes / trials, trials * evidence
+    centre = share + _Z**2 / (2 * size)
+    margin = _Z * np.sqrt(share * (1 - share) / size + (_Z / size) ** 2 / 4)
+    low, high = np.array([centre - margin, centre + margin]) / (1 + _Z**2 / size)
+    return np.array([min(low, interval[0]), max(high, interval[1])]).clip(0, 1)
+
+
+def resamples(groups: Groups) -> Float[np.ndarray, "resamples rows"]:
     """How often each row is drawn, the same every time. The first has the rows as they are."""
-    drawn = np.random.default_rng(0).multinomial(rows, np.full(rows, 1 / rows), DRAWS)
-    return np.vstack([np.ones(rows), drawn])
+    numbers = first_copies(groups)
+    distinct, of_row = np.unique(numbers, return_inverse=True)
+    size = len(distinct)
+    drawn = np.random.default_rng(0).multinomial(size, np.full(size, 1 / size), DRAWS)
+    return np.vstack([np.ones(len(groups)), drawn[:, of_row]])
+
+
+def first_copies(groups: Groups) -> Groups:
+    """For each row, the first row of its group."""
+    _, firsts, of_row = np.unique(groups, return_index=True, return_inverse=True)
+    return firsts[of_row]
 
 
 def f1_scores(hits: Any, actual: Any, claimed: Any) -> Float[np.ndarray, "labels"]:
@@ -65,7 +162,11 @@ def f1_scores(hits: Any, actual: Any, claimed: Any) -> Float[np.ndarray, "labels
 
 
 def macro(f1: Float[np.ndarray, "labels"]) -> float:
-    return float(np.nansum(f1) / max(1, np.isfinite(f1).sum()))
+    return float(_macros(f1))
+
+
+def _macros(f1: Float[np.ndarray, "*resamples labels"]) -> Float[np.ndarray, "*resamples"]:
+    return np.nansum(f1, axis=-1) / np.isfinite(f1).sum(axis=-1).clip(1)
 
 
 def as_matrix(answers: Sequence[Answer], labels: int) -> np.ndarray:

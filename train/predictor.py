@@ -7,6 +7,7 @@ from jaxtyping import Float
 
 from ..errors import InputError
 from ..input_pipeline.labelled.examples import Example
+from ..input_pipeline.posts import Posts
 from ..input_pipeline.text.normalize import normalize
 from .inference import Runner
 from .saved.ensemble import Ensemble, opinion
@@ -33,6 +34,10 @@ class Predictor:
     def truncated(self) -> int:
         return max(part.truncated for part in self._parts)
 
+    @property
+    def max_length(self) -> int:
+        return self.folder.description.max_length
+
     def check_pairs(self, given: bool) -> None:
         if self.folder.description.paired and not given:
             raise InputError(f"{self.folder.name} reads pairs of texts; add --pair-column")
@@ -41,7 +46,13 @@ class Predictor:
 
     def on_examples(self, examples: Sequence[Example]) -> Float[np.ndarray, "posts labels"]:
         """Their logits."""
-        outputs = [part.on_examples(examples) for part in self._parts]
+        return self._joined([part.on_examples(examples) for part in self._parts])
+
+    def all(self, posts: Posts) -> Float[np.ndarray, "posts labels"]:
+        """The logits of posts that its own tokenizer has encoded."""
+        return self._joined([part.all(posts) for part in self._parts])
+
+    def _joined(self, outputs: Sequence[np.ndarray]) -> Float[np.ndarray, "posts labels"]:
         if not isinstance(self.folder, Ensemble):
             return outputs[0]
         pairs = zip(self.folder.members, outputs, strict=True)

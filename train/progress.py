@@ -14,10 +14,12 @@ class Progress:
     kept_dev: Scores | None = None
     evaluations_since_kept: int = 0
     tasks: Mapping[str, "Progress"] = dataclasses.field(default_factory=dict)
+    unlogged: Scores | None = None  # this step's training values, if a signal cut its scoring short
 
     @classmethod
     def of(cls, stored: Mapping[str, Any]) -> Self:
-        names = [field.name for field in dataclasses.fields(cls) if field.name != "tasks"]
+        """A field that is newer than the checkpoint takes its default."""
+        names = {field.name for field in dataclasses.fields(cls)} & stored.keys() - {"tasks"}
         tasks = {task: cls.of(own) for task, own in stored.get("tasks", {}).items()}
         return cls(**{name: stored[name] for name in names}, tasks=tasks)
 

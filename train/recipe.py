@@ -3,18 +3,19 @@
 import dataclasses
 import math
 import typing
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Self
 
-from ..errors import InputError, unknown_name
+from ..configs.base import DEFAULT_MODEL
+from ..errors import InputError, refuse_unused, unknown_name
 from ..flax_models.heads import SEVERAL_LABELS, HeadKind
 from ..flax_models.networks import NETWORKS
+from ..input_pipeline.labelled.reader import BLANKS
 from ..input_pipeline.masking import CUE_KINDS
 from ..input_pipeline.tasks.catalogue import TASKS
 from ..input_pipeline.tasks.pcl import PCL_TASKS, SPLITS
 from .hardware.devices import PRECISIONS
-
-OWN_TABLE = "table"
+from .key_scopes import OWN_TABLE, unused_keys
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -22,7 +23,7 @@ class Recipe:
     """A field is its config key, with `_` for the dot. docs/training.md explains each."""
 
     objective: str
-    init_from: str
+    init_from: str = DEFAULT_MODEL
     seed: int
     cues: str = "none"
 
@@ -37,6 +38,8 @@ class Recipe:
     data_label_column: str | None = None
     data_pair_column: str | None = None
     data_split_column: str | None = None
+    data_blanks: str | None = None
+    data_keep_cues: bool = False
 
     batch_size: int | None
     learning_rate: float
@@ -80,7 +83,9 @@ class Recipe:
     recompute: bool = False
 
     @classmethod
-    def from_settings(cls, settings: Mapping[str, Any]) -> Self:
+    def from_settings(
+        cls, settings: Mapping[str, Any], spelt: Callable[[str], str] = "the config key {}".format
+    ) -> Self:
         fields = {_key(field.name): field for field in dataclasses.fields(cls)}
         for key in settings.keys() - fields.keys():
             raise unknown_name("config key", key, fields)
@@ -89,7 +94,19 @@ class Recipe:
             default = None if field.default is dataclasses.MISSING else field.default
             values[field.name] = value = settings.get(key, default)
             _check(key, value, typing.get_args(field.type) or (field.type,))
-        return cls(**values)
+        recipe = cls(**values)
+        refuse_unused(recipe.changed_keys(), unused_keys(recipe.settings()), spelt)
+        return recipe
+
+    @classmethod
+    def defaults(cls) -> dict[str, Any]:
+        """Of the keys that a config may leave out. With these, each is switched off."""
+        fields = dataclasses.fields(cls)
+        return {_key(it.name): it.default for it in fields if it.default is not dataclasses.MISSING}
+
+    def changed_keys(self) -> list[str]:
+        settings = self.settings()
+        return [key for key, default in self.defaults().items() if settings[key] != default]
 
     def settings(self) -> dict[str, Any]:
         return {_key(name): value for name, value in dataclasses.asdict(self).items()}
@@ -100,6 +117,7 @@ _CHOICES = {
     "network": ("", *NETWORKS),
     "cues": tuple(CUE_KINDS),
     "data.split": SPLITS,
+    "data.blanks": (None, *BLANKS),
     "data.task": (
         "",
         OWN_TABLE,

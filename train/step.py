@@ -10,14 +10,17 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 from flax import nnx
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import Array, Float, Int, PRNGKeyArray
 
+from ..errors import InputError
 from ..flax_models.dropout import Dropout
 from ..flax_models.model import Model
-from ..input_pipeline.batch import Batch
+from ..input_pipeline.batch import PADDING, Batch
 from .hardware.sharding import Sharding
 from .objectives.objective import Objective, Question, Sums
 from .optimizer import LossScale
+
+_OVERFLOW = "overflow"  # beside the counts of the loss's terms
 
 Params = Any  # nested dicts of arrays, under "encoder" and "head"
 
@@ -33,6 +36,7 @@ class State:
 class Report(NamedTuple):
     loss: Float[Array, ""]
     gradient_norm: Float[Array, ""]
+    overflow: Int[Array, ""]  # targets for which there was no slot
 
 
 class Stepper:
@@ -94,16 +98,17 @@ class Stepper:
     def step(
         self, state: State, batches: Sequence[Batch], key: PRNGKeyArray
     ) -> tuple[State, Report]:
-        loss, gradient = self.gradient(state, batches, key)
+        counts = self._count(batches, key)
+        loss, gradient = self.gradient(state, batches, key, counts)
         state, norm = self._update(state, gradient)
         self._spare_gradients.append(gradient)
-        return state, Report(loss, norm)
+        return state, Report(loss, norm, counts[_OVERFLOW])
 
     def gradient(
-        self, state: State, batches: Sequence[Batch], key: PRNGKeyArray
+        self, state: State, batches: Sequence[Batch], key: PRNGKeyArray, counts: Sums | None = None
     ) -> tuple[Float[Array, ""], Params]:
         """The loss and gradient of one large batch. In float16, the gradient is still scaled."""
-        counts = functools.reduce(_add, (self._counts(batch, key) for batch in batches))
+        counts = counts or self._count(batches, key)
         spare, total = self._spare_gradients, None
         for batch in batches:
             # Writing over an old gradient saves allocating a model's worth of memory each time.
@@ -121,9 +126,21 @@ class Stepper:
         self, model: Model, batches: Iterable[Batch], key: PRNGKeyArray
     ) -> dict[str, float]:
         params = self._sharding.devices.params_of(model)
-        parts = (self._tallies(params, batch, key) for batch in batches)
+        # Waiting for each keeps the device from running far ahead of a signal.
+        parts = (jax.block_until_ready(self._tallies(params, batch, key)) for batch in batches)
         loss_sums, counts, tallies = jax.tree.map(np.asarray, functools.reduce(_add, parts))
+        self.refuse_overflow(counts[_OVERFLOW])
         return {"loss": float(_loss(loss_sums, counts)), **self._objective.scores(tallies)}
+
+    def refuse_overflow(self, targets: Int[Array | np.ndarray, ""]) -> None:
+        if targets:
+            raise InputError(
+                f"{type(self._objective).__name__} chose {int(targets):,} more targets than it has "
+                "slots for; make its `demand` cover all that its `ask` can choose"
+            )
+
+    def _count(self, batches: Sequence[Batch], key: PRNGKeyArray) -> Sums:
+        return functools.reduce(_add, (self._counts(batch, key) for batch in batches))
 
     def _new_state(self, params: Params) -> State:
         return State(params, self._optimizer.init(params), LossScale.initial())
@@ -133,8 +150,14 @@ class Stepper:
         return self._objective.ask(share, mask_key), Dropout(share.random_bits(dropout_key, 1)[0])
 
     def _counts_in(self, batch: Batch, key: PRNGKeyArray) -> Sums:
-        counts = self._objective.counts
-        return _sum_over_shares(lambda share: counts(self._draw(share, key)[0]), batch)
+        mask_key, _ = jax.random.split(key)
+        return _sum_over_shares(lambda share: self._share_counts(share, mask_key), batch)
+
+    def _share_counts(self, share: Batch, key: PRNGKeyArray) -> Sums:
+        """Asks once more with a slot for every token, to find what the real slots left out."""
+        question, roomy = (self._objective.ask(it, key) for it in (share, _with_spare_slots(share)))
+        overflow = roomy.asked.sum() - question.asked.sum()
+        return {**self._objective.counts(question), _OVERFLOW: overflow}
 
     def _gradient_of(
         self,
@@ -177,7 +200,7 @@ class Stepper:
             question = objective.ask(share, key)
             logits = nnx.merge(self._graph, params)(question.rows, question.read, Dropout())
             losses = objective.loss_sums(logits, question)
-            return losses, objective.counts(question), objective.tallies(logits, question)
+            return losses, self._share_counts(share, key), objective.tallies(logits, question)
 
         return _sum_over_shares(tallies, batch)
 
@@ -188,6 +211,20 @@ class Stepper:
 @functools.partial(jax.jit, donate_argnums=0)
 def _add(total: Any, more: Any) -> Any:
     return jax.tree.map(jnp.add, total, more)
+
+
+def _with_spare_slots(share: Batch) -> Batch:
+    def longer(values: Array, fill: int) -> Array:
+        spare = jnp.full((share.tokens.size, *values.shape[1:]), fill, values.dtype)
+        return jnp.concatenate([values, spare])
+
+    return dataclasses.replace(
+        share,
+        post_starts=longer(share.post_starts, 0),
+        post_places=longer(share.post_places, PADDING),
+        post_labels=longer(share.post_labels, 0),
+        post_groups=longer(share.post_groups, PADDING),
+    )
 
 
 def _placed(array: Any, sharding: jax.sharding.Sharding) -> jax.ShapeDtypeStruct:

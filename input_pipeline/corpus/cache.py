@@ -1,6 +1,7 @@
 """Opens a set of a prepared corpus for training, through a local memory-mapped copy of it."""
 
 import contextlib
+import dataclasses
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,8 @@ from ..posts import POST_FIELDS, TOKEN_FIELDS, Dataset, Posts
 from ..text.tokenizer import Tokenizer
 from . import store
 from .sets import MOST_CLOSING, SPLITS, Set, members
+
+_HASHES = "hashes"  # of the training posts
 
 
 def check_corpus(folder: Place, name: str, tokenizer: Tokenizer) -> store.Manifest:
@@ -49,7 +52,10 @@ def open_corpus(folder: Place, name: str, tokenizer: Tokenizer) -> Dataset:
     )
     labels = tuple(manifest.labels_of(name))
     length = manifest.max_length
-    return Dataset(name, train, dev, test, labels, length, length, manifest.fingerprint)
+    dataset = Dataset(name, train, dev, test, labels, length, length, manifest.fingerprint)
+    if not manifest.near_copies:
+        return dataset
+    return dataclasses.replace(dataset, train_hashes=_map(cache / _HASHES, np.int64))
 
 
 def _index_of(which: Set) -> np.dtype:
@@ -64,7 +70,7 @@ def _map(path: Path, dtype: Any) -> np.ndarray:
 def _unpack(folder: Place, manifest: store.Manifest, which: Set, cache: Path) -> None:
     """The set's tokens go end to end into one file a field, and each split lists its own posts."""
     with contextlib.ExitStack() as stack:
-        names = (*TOKEN_FIELDS, *SPLITS)
+        names = (*TOKEN_FIELDS, *SPLITS, _HASHES)
         files = {name: stack.enter_context((cache / name).open("wb")) for name in names}
         written = 0
         first_label = len(manifest.labels["hashtag_pred"]) if which is Set.emoji_pred else 0
@@ -82,4 +88,6 @@ def _unpack(folder: Place, manifest: store.Manifest, which: Set, cache: Path) ->
             for split in SPLITS:
                 chosen = members(block["sets"], block["hashes"], which, split)
                 files[split].write(index[chosen].tobytes())
+                if split == "train":
+                    files[_HASHES].write(block["hashes"][chosen].tobytes())
             written += int(lengths.sum())

@@ -6,14 +6,14 @@ import numpy as np
 
 from ..files.places import Place
 from . import store
-from .sets import sort_post, split_hash
+from .sets import split_hash
 
 
 def count_overlap(corpus: Place, texts: Mapping[str, Sequence[str]]) -> dict[str, int]:
-    """For each list of cleaned texts. Posts that differ only in their cues or case are the same."""
-    store.Manifest.read(corpus)
+    """For each list of cleaned texts. A near copy counts as the post itself."""
+    near_copies = store.Manifest.read(corpus).near_copies
     hashes = {
-        name: np.array([split_hash(sort_post(text).bare) for text in posts], np.int64)
+        name: np.array([split_hash(text, near_copies=near_copies) for text in posts], np.int64)
         for name, posts in texts.items()
     }
     wanted, found = {int(it) for each in hashes.values() for it in each}, set[int]()

@@ -12,7 +12,7 @@ from ..files.manifests import fingerprint_of
 from ..files.model_names import find_model, short_name
 from ..files.outputs import require_unused, write_json, write_text
 from ..files.places import Place, modified, remove, resolved, size_of
-from ..tables.raw_posts import open_tables
+from ..tables.raw_posts import ANY_LANGUAGE, open_tables
 from ..tables.rows import Reading
 from ..tables.table import Table
 from ..text.cues import EMOJI_TABLE
@@ -36,16 +36,19 @@ class Options:
     text_column: str | None = None
     encoding: str | None = None
     sheet: str | None = None
-    language: str = "en"
+    language: str | None = None  # English for an English tokenizer, and else any
     min_words: int = 5
     min_label_count: int = 200
     max_length: int = 64
     workers: int | None = None  # every core
     beam_runner: str | None = None
-    beam_options: Sequence[str] = ()
+    beam_option: Sequence[str] = ()
 
 
-def prepare(patterns: Sequence[str], out: Place, options: Options) -> store.Manifest:
+def prepare(
+    patterns: Sequence[str], out: Place, options: Options, labelled: Sequence[int] = ()
+) -> store.Manifest:
+    """Posts with the near-copy hashes in `labelled` are left out."""
     tables = open_tables(patterns, Reading(options.text_column, options.encoding, options.sheet))
     scratch, existed = Scratch(str(resolved(out) / _SCRATCH)), out.exists()
     if scratch.folder.exists():
@@ -59,6 +62,8 @@ def prepare(patterns: Sequence[str], out: Place, options: Options) -> store.Mani
         scratch.begin(_plan(sources, tokenizer, options))
         if not (out / store.MANIFEST).exists():
             write_text(scratch.folder / "tokenizer.json", tokenizer.source)
+            if labelled:
+                write_json(scratch.folder / steps.EXCLUDED, {"hashes": labelled})
             try:
                 _make(sources, scratch, out, runner, short_name(options.tokenizer)).write(out)
             except runners.RunnerError:
@@ -73,9 +78,7 @@ def prepare(patterns: Sequence[str], out: Place, options: Options) -> store.Mani
 
 def _runner(options: Options) -> Runner:
     if options.beam_runner:
-        return runners.on_beam(options.beam_runner, options.beam_options)
-    if options.beam_options:
-        raise InputError("--beam-option needs a runner; add --beam-runner")
+        return runners.on_beam(options.beam_runner, options.beam_option)
     return runners.on_cores(options.workers or -1)
 
 
@@ -95,9 +98,11 @@ def _sources(tables: Sequence[Table]) -> list[_Source]:
 
 def _plan(sources: Sequence[_Source], tokenizer: Tokenizer, options: Options) -> dict[str, Any]:
     """All that decides the corpus."""
-    chosen = ("language", "min_words", "min_label_count", "max_length")
+    chosen = ("min_words", "min_label_count", "max_length")
     return {
         "format_version": store.FORMAT_VERSION,
+        "language": options.language or ("en" if tokenizer.is_for_english else ANY_LANGUAGE),
+        "near_copies": True,
         **{name: getattr(options, name) for name in chosen},
         "tokenizer": tokenizer.fingerprint,
         "emoji_table": EMOJI_TABLE,
@@ -125,6 +130,7 @@ def _make(
     remove(scratch.folder / "raw")
     too_short = f"under {plan['min_words']} words (see --min-words)"
     dropped[too_short] = sum(chunk["short"] for chunk in cleaned.values())
+    dropped["near copy of a labelled row"] = sum(it.get("excluded", 0) for it in cleaned.values())
     if not any(chunk["kept"] for chunk in cleaned.values()):
         reasons = "; ".join(f"{count:,} {reason}" for reason, count in (+dropped).most_common())
         raise InputError(f"every post was dropped: {reasons}")
@@ -152,4 +158,5 @@ def _make(
         sizes=sizes,
         labels=census["labels"],
         top_label_counts=census["top_label_counts"],
+        near_copies=plan.get("near_copies", False),
     )

@@ -1,21 +1,25 @@
 """The corpora and the surrogate sets: which posts belong, and in which split."""
 
 import enum
-import hashlib
+import math
 import re
 from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
+import regex
 from jaxtyping import Bool, Int
 
 from ..text.cues import Kind, find_cues, remove_cues
+from ..text.near_copies import PLACEHOLDER, near_copy_hash, text_hash
 
 SPLITS = ("train", "dev", "test")
 _WORD = re.compile(r"[^\W_]\S*")
-_PLACEHOLDER = re.compile(
-    r"(?:USER|URL|RT)\b(?<!\wUSER)(?<!\wURL)(?<!\wRT)"
-)  # a leading \b is slow
+# Scripts without spaces, and about how many letters make a word in them
+_UNSPACED = (
+    (regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}ー]"), 2),
+    (regex.compile(r"[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]"), 4),
+)
 
 
 class Set(enum.IntFlag):
@@ -60,7 +64,7 @@ def sort_post(text: str) -> Candidate:
     """Works out where a normalised post belongs."""
     cues = find_cues(text)
     bare = remove_cues(text, cues)
-    words = len(_WORD.findall(_PLACEHOLDER.sub("", bare)))
+    words = count_words(bare)
     one_kind = len({cue.kind for cue in cues}) == 1
     anywhere, at_end, surrogate = _BY_KIND[cues[0].kind] if one_kind else (0, 0, 0)
     if not cues or cues[-1].end < len(text):
@@ -79,14 +83,19 @@ def sort_post(text: str) -> Candidate:
     return Candidate(text, bare, words, Set.naive | anywhere | at_end, surrogate, *forms)
 
 
-def text_hash(text: str) -> int:
-    """63 bits, the same on every machine."""
-    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest()) >> 1
+def count_words(bare: str) -> int:
+    text, words = PLACEHOLDER.sub("", bare), 0
+    for script, letters_a_word in () if text.isascii() else _UNSPACED:
+        text, letters = script.subn(" ", text)
+        words += math.ceil(letters / letters_a_word)
+    return words + len(_WORD.findall(text))
 
 
-def split_hash(bare: str) -> int:
-    """Posts that differ only in their cues or case share a split, in every set."""
-    return text_hash(bare.casefold())
+def split_hash(text: str, *, near_copies: bool) -> int:
+    """Near copies share a split, in every set. The first corpora heeded only cues and case."""
+    if near_copies:
+        return near_copy_hash(text)
+    return text_hash(remove_cues(text, find_cues(text)).casefold())
 
 
 def members(

@@ -19,6 +19,7 @@ from ..tables.raw_posts import read_posts
 from ..tables.rows import Reading
 from ..tables.table import Table
 from ..text.by_word import encode_by_word
+from ..text.near_copies import near_copy_hash, text_hash
 from ..text.normalize import normalize
 from ..text.tokenizer import Tokenizer
 from . import census, store
@@ -32,10 +33,10 @@ from .sets import (
     members,
     sort_post,
     split_hash,
-    text_hash,
 )
 
 ALL = "all"  # the census's one task
+EXCLUDED = "excluded.json"  # the near-copy hashes of posts to leave out
 _CHUNK_CHARACTERS = 4_000_000
 _CLEANED = pyarrow.schema(
     {
@@ -73,11 +74,16 @@ def clean_posts(scratch: Scratch, chunk: str) -> Receipt:
     min_words = scratch.plan()["min_words"]
     raw = _read(scratch.file("raw", chunk))["text"].to_pylist()
     posts = (sort_post(normalize(text.decode(errors="surrogatepass"))) for text in raw)
-    rows = [(*post, text_hash(post.text)) for post in posts if post.words >= min_words]
+    long_enough = kept = [post for post in posts if post.words >= min_words]
+    if (scratch.folder / EXCLUDED).exists():
+        excluded = set(read_json(scratch.folder / EXCLUDED)["hashes"])
+        kept = [post for post in long_enough if near_copy_hash(post.text) not in excluded]
+    rows = [(*post, text_hash(post.text)) for post in kept]
     if rows:
         table = pyarrow.table(list(map(list, zip(*rows, strict=True))), _CLEANED)
         _write(table, scratch.file("cleaned", chunk))
-    return {"kept": len(rows), "short": len(raw) - len(rows)}
+    short, left_out = len(raw) - len(long_enough), len(long_enough) - len(kept)
+    return {"kept": len(rows), "short": short, "excluded": left_out}
 
 
 def take_census(scratch: Scratch, _: str) -> Receipt:
@@ -112,11 +118,12 @@ def tokenise_posts(scratch: Scratch, chunk: str) -> Receipt:
     label_ids = {label: n for n, label in enumerate(store.pooled(labels))}
     duplicates = set(_read(scratch.file("duplicates", chunk))["row"].to_pylist())
     cleaned = _read(scratch.file("cleaned", chunk), Candidate._fields).to_pydict().values()
+    near_copies = scratch.plan().get("near_copies", False)
     entries = [
         entry
         for row, post in enumerate(map(Candidate, *cleaned))
         if row not in duplicates
-        for entry in _entries(post, label_ids)
+        for entry in _entries(post, label_ids, split_hash(post.text, near_copies=near_copies))
     ]
     texts, sets, labels, hashes = zip(*entries, strict=True)
     tokenizer = Tokenizer((scratch.folder / "tokenizer.json").read_text(encoding="utf-8"))
@@ -149,7 +156,9 @@ def _chunks(texts: Iterator[str], most_posts: int) -> Iterator[list[str]]:
         yield chunk
 
 
-def _entries(post: Candidate, label_ids: dict[str, int]) -> list[tuple[str, int, list[int], int]]:
+def _entries(
+    post: Candidate, label_ids: dict[str, int], hashed: int
+) -> list[tuple[str, int, list[int], int]]:
     """The text, sets, labels and hash of each form of a post. Equal forms are stored once."""
     forms = collections.Counter({post.text: post.sets})
     forms[post.bare] += Set.naive_remove.value
@@ -158,7 +167,7 @@ def _entries(post: Candidate, label_ids: dict[str, int]) -> list[tuple[str, int,
         forms[post.unlabelled] += post.surrogate_set + Set.cue_pred.value
     if labels and post.unclosed is not None:
         forms[post.unclosed] += Set.closing_pred.value
-    padded, hashed = (labels + [NO_LABEL] * MOST_CLOSING)[:MOST_CLOSING], split_hash(post.bare)
+    padded = (labels + [NO_LABEL] * MOST_CLOSING)[:MOST_CLOSING]
     return [(text, sets, padded, hashed) for text, sets in forms.items()]
 
 

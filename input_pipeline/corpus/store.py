@@ -47,6 +47,7 @@ class Manifest:
     sizes: dict[str, dict[str, int]]  # by set, then split
     labels: dict[str, list[str]]  # of hashtag_pred and emoji_pred, most used first
     top_label_counts: dict[str, int]  # by surrogate set, before rare labels went
+    near_copies: bool = False  # whether its `hashes` are those of the near-copy key
 
     @classmethod
     def read(cls, folder: Place) -> Self:

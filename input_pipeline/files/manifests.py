@@ -32,8 +32,9 @@ def read_manifest(path: Place, version: int, kind: type[Record]) -> Record:
     found = stored.get("format_version")
     if isinstance(found, int) and found > version:
         raise InputError(f"{path} has format {found}, and this reads {version}; upgrade pragmax")
-    defaults = [name for name in kind.__annotations__ if hasattr(kind, name)]
-    names = [name for name in kind.__annotations__ if name in stored or name not in defaults]
+    fields = dataclasses.fields(kind)  # pyright: ignore[reportArgumentType]
+    needed = [it.name for it in fields if it.default is it.default_factory is dataclasses.MISSING]
+    names = [field.name for field in fields if field.name in stored or field.name in needed]
     if missing := [name for name in ("format_version", *names) if name not in stored]:
         raise InputError(f"{path} is damaged (it has no {missing[0]!r}); restore it")
     return kind(**{name: stored[name] for name in names})

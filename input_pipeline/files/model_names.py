@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+from http import HTTPStatus
 from pathlib import Path
 
 from ...errors import InputError
@@ -9,9 +10,10 @@ from .places import local_folder, resolved, typed_path
 
 RUN_MODEL = "model"
 ENSEMBLE, MEMBERS = "ensemble.json", "members"
+DESCRIPTION, SEEN_ROWS = "pragmax.json", "seen_rows.npz"
 WEIGHTS, PICKLED_WEIGHTS = "model.safetensors", "pytorch_model.bin"
-_SMALL_FILES = (
-    *("pragmax.json", "tokenizer.json", "tokenizer_config.json"),
+TOKENIZER_FILES = (
+    *("tokenizer.json", "tokenizer_config.json"),
     *("vocab.json", "vocab.txt", "merges.txt", "bpe.codes"),
 )
 
@@ -25,8 +27,8 @@ def find_model(name: str, *, weights: bool = True) -> Path:
         return local_folder(path, MEMBERS)
     if path.exists():
         raise InputError(
-            f"{name} holds no model (no config.json); give the folder of a run that has been "
-            "evaluated at least once, a Hugging Face folder, or a name on the hub"
+            f"{name} holds no model (no config.json); give the folder of a finished run, "
+            "a Hugging Face folder, or a name on the hub"
         )
     if not re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", name):
         raise InputError(f"no model folder {name}; check the path")
@@ -42,20 +44,30 @@ def short_name(name: str) -> str:
 def _download(name: str, weights: bool) -> Path:
     """File by file, since a mirror of the hub may not list what a model holds."""
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
-    from huggingface_hub.errors import EntryNotFoundError
+    from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
+    from huggingface_hub.errors import RemoteEntryNotFoundError as Absent
 
-    def fetched(file: str) -> bool:
+    def fetched(file: str, *, needed: bool = True) -> bool:
+        """A file counts as absent if the hub says so, or offline if it is not `needed`."""
         # The cache also remembers what is absent, so that is not asked for again.
         if try_to_load_from_cache(name, file, revision=folder.name) is None:
-            with contextlib.suppress(EntryNotFoundError):
-                hf_hub_download(name, file, revision=folder.name)
+            try:
+                with contextlib.suppress(Absent):
+                    hf_hub_download(name, file, revision=folder.name)
+            except LocalEntryNotFoundError as error:
+                cause = error.__cause__
+                status = cause.response.status_code if isinstance(cause, HfHubHTTPError) else None
+                if status != HTTPStatus.NOT_FOUND and (needed or status):
+                    raise
         return (folder / file).exists()
 
     try:
         folder = Path(hf_hub_download(name, "config.json")).parent  # named for its commit
-        for file in _SMALL_FILES:
-            fetched(file)
-        whole = not weights or fetched(WEIGHTS) or fetched(PICKLED_WEIGHTS)
+        if fetched(DESCRIPTION, needed=_may_be_ours(folder)):
+            fetched(SEEN_ROWS, needed=False)  # the description says whether it must be there
+        for file in TOKENIZER_FILES:
+            fetched(file, needed=False)
+        whole = not weights or any(fetched(it, needed=False) for it in (WEIGHTS, PICKLED_WEIGHTS))
     except (OSError, ValueError) as error:
         raise InputError(
             f"{name} is not a folder here, and the Hugging Face hub did not serve it "
@@ -67,3 +79,9 @@ def _download(name: str, weights: bool) -> Path:
             "check the connection, or choose another model"
         )
     return folder
+
+
+def _may_be_ours(folder: Path) -> bool:
+    """A config that pragmax wrote has a dtype, and names no release of transformers."""
+    config = (folder / "config.json").read_bytes()
+    return b'"dtype"' in config and b'"transformers_version"' not in config

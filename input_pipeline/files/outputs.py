@@ -2,17 +2,27 @@
 
 import contextlib
 import json
+import re
 import secrets
 import tempfile
+import threading
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+
+import filelock
 
 from ...errors import InputError
 from .places import Place, children, copy, remove
 
 LOCK = ".lock"
-_PARTIAL = ".partial"
+_LOCKED = ".locked"  # made once the lock is held, so that a new folder is not taken for a dead one
+_PARTIAL = re.compile(r"\..*[0-9a-z_]{8}\.partial")
+
+stopping = threading.Event()
+"""Once this is set, no output is put in its place."""
+
+_scratch_folders: set[Path] = set()
 
 
 def require_unused(folder: Place) -> None:
@@ -29,23 +39,28 @@ def remove_partial(folder: Place) -> None:
         remove(entry)
 
 
+def remove_own_partial() -> None:
+    """For a process that is about to end without unwinding."""
+    for folder in list(_scratch_folders):
+        with contextlib.suppress(OSError):
+            remove(folder)
+
+
 @contextlib.contextmanager
 def replacing(path: Place) -> Iterator[Path]:
     """Yields a local scratch path that takes the place of `path` once the block has succeeded."""
     if not isinstance(path, Path):  # an upload appears whole or not at all
         with tempfile.TemporaryDirectory() as local:
             yield Path(local, path.name)
+            _stop_if_asked()
             copy(Path(local, path.name), path)
         return
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.parent / f".{path.name}.{secrets.token_hex(4)}{_PARTIAL}"
-    try:
+    with _scratch_in(path.parent, path.name) as scratch:
         yield scratch
+        _stop_if_asked()
         scratch.replace(path)
-    except BaseException:
-        remove(scratch)
-        raise
 
 
 @contextlib.contextmanager
@@ -58,9 +73,11 @@ def new_folder(folder: Path) -> Iterator[Path]:
             yield scratch
         return
     # It may be a mount point, or a shell's own folder, so it is filled rather than replaced.
-    with tempfile.TemporaryDirectory(_PARTIAL, ".", folder) as inside:
-        yield Path(inside)
-        for entry in sorted(Path(inside).iterdir(), key=lambda entry: entry.suffix == ".json"):
+    with _scratch_in(folder, "folder") as scratch:
+        scratch.mkdir()
+        yield scratch
+        _stop_if_asked()
+        for entry in sorted(scratch.iterdir(), key=lambda entry: entry.suffix == ".json"):
             entry.rename(folder / entry.name)  # manifests last
 
 
@@ -73,5 +90,37 @@ def write_json(path: Place, content: Any) -> None:
     write_text(path, json.dumps(content, indent=2, ensure_ascii=False) + "\n")
 
 
+@contextlib.contextmanager
+def _scratch_in(parent: Path, name: str) -> Iterator[Path]:
+    """A path in a hidden folder. Its lock tells later writers whether this one is still alive."""
+    _remove_abandoned(parent)
+    folder = parent / f".{name}.{secrets.token_hex(4)}.partial"
+    _scratch_folders.add(folder)
+    try:
+        folder.mkdir()
+        with contextlib.ExitStack() as held:
+            with contextlib.suppress(OSError, NotImplementedError):  # some disks have no locks
+                held.enter_context(filelock.FileLock(folder / LOCK))
+                (folder / _LOCKED).touch()
+            yield folder / f"new-{name}"
+    finally:
+        remove(folder)
+        _scratch_folders.discard(folder)
+
+
+def _remove_abandoned(parent: Path) -> None:
+    for entry in filter(_is_partial, parent.glob(".*.partial")):
+        with contextlib.suppress(OSError, NotImplementedError):
+            if (entry / _LOCKED).exists():
+                filelock.FileLock(entry / LOCK).acquire(blocking=False).lock.release()
+                remove(entry)
+
+
+def _stop_if_asked() -> None:
+    """Python drops an interrupt that lands in a finaliser, so the work may have gone on."""
+    if stopping.is_set():
+        raise KeyboardInterrupt
+
+
 def _is_partial(entry: Place) -> bool:
-    return entry.name.startswith(".") and entry.name.endswith(_PARTIAL)
+    return bool(_PARTIAL.fullmatch(entry.name))

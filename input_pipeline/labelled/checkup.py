@@ -23,10 +23,10 @@ class Checkup:
         answers = labelled.answers(labelled.labels)
         splits = [split for split in (TRAIN, MADE_UP, DEV, TEST) if labelled.rows_in(split)]
         counts = {label: dict.fromkeys(splits, 0) for label in labelled.labels}
-        copies = collections.defaultdict[tuple[str, str | None], list[int]](list)
+        copies = collections.defaultdict[tuple[int, str | None], list[int]](list)
         for row, (example, answer) in enumerate(zip(labelled.examples, answers, strict=True)):
             if example.split != MADE_UP:
-                copies[example.text.casefold(), example.pair].append(row)
+                copies[int(labelled.hashes[row]), example.pair].append(row)
             for label in answer:
                 counts[labelled.labels[label]][example.split] += 1
 
@@ -46,11 +46,17 @@ class Checkup:
             **{f"Rows with {reason}, left out": n for reason, n in labelled.dropped.items()},
             f"Texts cut to {encoded.max_length} tokens": encoded.truncated,
             "Rows to which no label applies": answers.count(()),
-            "Rows that repeat another's text": sum(len(rows) - 1 for rows in repeated),
+            "Rows that repeat another's text, or nearly": sum(len(rows) - 1 for rows in repeated),
             "Made-up rows whose original is no training row, left out": unused,
             f"Repeated texts whose labels differ{lines(at_odds)}": len(at_odds),
-            f"Texts in several splits, which flatters the scores{lines(leaked)}": len(leaked),
+            f"Texts in several splits, used in only one{lines(leaked)}": len(leaked),
             f"Labels with under {_FEW_ROWS} training rows, too few to split and score "
             f"({', '.join(scarce[:_NAMED])})": len(scarce),
         }
-        return cls(counts, [f"{what}: {count:,}" for what, count in found.items() if count])
+        findings = [f"{what}: {count:,}" for what, count in found.items() if count]
+        if labelled.hidden_cues:
+            findings.append(
+                "Hashtags and emoji that give a label away, hidden from the model "
+                f"(see --keep-cues): {' '.join(labelled.hidden_cues)}"
+            )
+        return cls(counts, findings)

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..files.manifests import fingerprint_of
 from ..posts import Dataset, Posts
 from ..text.tokenizer import Tokenizer
 from .examples import Example, Labelled
@@ -23,7 +22,6 @@ class Encoded:
     label_sets: tuple[tuple[int, ...], ...]  # what a post's label number stands for
     max_length: int
     truncated: int
-    fingerprint: str
 
     def dataset(self, train: Sequence[int], dev: Sequence[int], test: Sequence[int]) -> Dataset:
         labelled = self.labelled
@@ -35,22 +33,24 @@ class Encoded:
             labels=labelled.labels,
             max_length=self.max_length,
             longest=int(self.posts.lengths.max()),
-            fingerprint=self.fingerprint,
+            fingerprint=labelled.fingerprint,
             paired=labelled.examples[0].pair is not None,
             label_sets=self.label_sets if labelled.multi_label else (),
             made_up=len(train) - real,
+            hidden_cues=labelled.hidden_cues,
+            columns=labelled.columns,
+            train_hashes=labelled.hashes[train],
+            dev_hashes=labelled.hashes[list(dev)],
         )
 
 
 def encode(labelled: Labelled, tokenizer: Tokenizer, max_length: int) -> Encoded:
     labelled.require_learnable()
     label_sets, numbers = number_answers(labelled)
-    posts, truncated = encode_texts(labelled.examples, tokenizer, max_length)
+    posts, truncated = encode_texts(labelled.as_read, tokenizer, max_length)
     note_cut(truncated, len(posts), max_length)
-    posts, answers = dataclasses.replace(posts, labels=numbers), [label_sets[n] for n in numbers]
-    content = [(it.text, it.pair, it.split) for it in labelled.examples], answers, labelled.labels
-    fingerprint = fingerprint_of(content)
-    return Encoded(labelled, posts, label_sets, max_length, truncated, fingerprint)
+    posts = dataclasses.replace(posts, labels=numbers)
+    return Encoded(labelled, posts, label_sets, max_length, truncated)
 
 
 def number_answers(labelled: Labelled) -> tuple[tuple[tuple[int, ...], ...], np.ndarray]:
@@ -78,4 +78,4 @@ def encode_texts(
 
 def note_cut(cut: int, texts: int, length: int) -> None:
     if cut:
-        log.info("%d of %d texts were cut to %d tokens", cut, texts, length)
+        log.warning("%d of %d texts were cut to %d tokens", cut, texts, length)

@@ -10,6 +10,10 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Self
 
 from ...errors import InputError
+from ..files.manifests import fingerprint_of
+from ..tables.table import Table
+from ..text.near_copies import Hashes, near_copy_hashes
+from ..text.normalize import hiding
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +34,12 @@ class Example(NamedTuple):
     split: str = TRAIN
     line: int = 0
     made_from: str = ""
+    table: int = 0  # its place in `Labelled.tables`
+    row: int = 0  # among that table's rows; one line of JSON can hold several
+
+    def without(self, cues: tuple[str, ...]) -> "Example":
+        hide = hiding(cues)
+        return self._replace(text=hide(self.text), pair=self.pair and hide(self.pair))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,10 +48,39 @@ class Labelled:
     examples: Sequence[Example]
     multi_label: bool = False
     dropped: dict[str, int] = dataclasses.field(default_factory=dict)  # rows, by reason
+    tables: Sequence[Table] = ()  # if they came from the user's own
+    columns: dict[str, list[str]] = dataclasses.field(default_factory=dict)  # by role
+    hidden_cues: tuple[str, ...] = ()
 
     @functools.cached_property
     def labels(self) -> tuple[str, ...]:
         return label_names(label for example in self.examples for label in example.labels)
+
+    @functools.cached_property
+    def hashes(self) -> Hashes:
+        """Near copies have the same one."""
+        return near_copy_hashes(example.text for example in self.examples)
+
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        rows = [(example.text, example.pair, example.split) for example in self.examples]
+        return fingerprint_of((rows, self.answers(self.labels), self.labels))
+
+    @functools.cached_property
+    def as_read(self) -> Sequence[Example]:
+        """The examples as a model gets them, without the hidden cues."""
+        if not self.hidden_cues:
+            return self.examples
+        return [example.without(self.hidden_cues) for example in self.examples]
+
+    @property
+    def files(self) -> dict[str, str]:
+        """The name of the file that each split came from."""
+        sources = {(example.split, example.table) for example in self.examples if self.tables}
+        return {split: self.tables[table].path.name for split, table in sorted(sources)}
+
+    def only(self, rows: Iterable[int]) -> Self:
+        return dataclasses.replace(self, examples=[self.examples[row] for row in rows])
 
     def answers(self, labels: Sequence[str]) -> list[tuple[int, ...]]:
         """Each example's labels, as sorted places in `labels`."""

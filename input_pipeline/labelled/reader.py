@@ -6,13 +6,14 @@ import itertools
 import logging
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from ...errors import InputError
+from ...errors import InputError, as_flag, refuse_unused, unknown_name
 from ..tables.rows import LABEL_COLUMNS, Broken, Row, as_text
 from ..tables.table import Table
 from ..text.normalize import normalize
 from .examples import MADE_FROM, MADE_UP, SPLIT_NAMES, TRAIN, Example, Labelled, folded
+from .typos import refuse_misspelt_labels
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +25,15 @@ _MARKS: dict[str, bool] = {
 _SEPARATOR, _BRACKETED = re.compile("[,;|]"), re.compile(r"\[.*\]|\(.*\)|\{.*\}")
 _SHARE_OF_LISTS = 0.05
 
-_Labels = tuple[str, ...] | None  # None in a row that nobody has labelled
+BLANKS = _UNLABELLED, _NONE = "unlabelled", "none"
+
+_Labels = tuple[str, ...] | None  # None where the label cells are blank
+
+
+class _LabelCells(NamedTuple):
+    labels: Sequence[_Labels]
+    multi_label: bool = True
+    says_no: bool = False  # with a 0 or a `[]`, so that a blank must mean something else
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,6 +44,7 @@ class Columns:
     pair: str | None = None
     split: str | None = None
     multi_label: bool | None = None
+    blanks: str | None = None  # among several labels, what a row without any means
 
 
 def read_labelled(table: Table, columns: Columns) -> Labelled:
@@ -48,36 +58,41 @@ def read_labelled(table: Table, columns: Columns) -> Labelled:
         "%s: texts from %r, labels from %r", table.path, table.text_column, ",".join(label_columns)
     )
     used = [table.text_column, *label_columns, *filter(None, (pair, split, source))]
-    rows = [
-        Row(row.line, {column: row.cell(column) for column in used})
-        for row in itertools.islice(table.rows(), MAX_ROWS + 1)
-    ]
-    if len(rows) > MAX_ROWS:
+    numbered = {
+        number: Row(row.line, {column: row.cell(column) for column in used})
+        for number, row in enumerate(itertools.islice(table.rows(), MAX_ROWS + 1))
+    }
+    if len(numbered) > MAX_ROWS:
         raise InputError(f"{table.path} has over {MAX_ROWS:,} rows; give a sample of them")
     examples, dropped = [], collections.Counter[str]()
     header = {column: column for column in used}
-    if headers := sum(row.cells == header for row in rows):  # as where files were joined
-        dropped["the header again"], rows = headers, [row for row in rows if row.cells != header]
+    for number in [number for number, row in numbered.items() if row.cells == header]:
+        dropped["the header again"] += 1  # as where files were joined
+        del numbered[number]
+    rows = list(numbered.values())
     cells = [row.cells[label_columns[0]] for row in rows]
     only_marks = {folded(as_text(cell).strip()) for cell in cells} <= {"", *_MARKS}
     if len(label_columns) > 1 or (columns.multi_label and only_marks):
-        multi_label, labels = True, _marked(table, rows, label_columns)
+        found = _marked(table, rows, label_columns)
     else:
-        multi_label, labels = _listed(table, cells, columns.multi_label)
+        found = _listed(table, cells, columns.multi_label)
 
-    for row, names in zip(rows, labels, strict=True):
+    multi_label, blank = found.multi_label, _meaning_of_blanks(table, rows, found, columns.blanks)
+    for (number, row), names in zip(numbered.items(), found.labels, strict=True):
+        names = blank if names is None else names
         if (text := normalize(row.text(table.text_column))) and names is not None:
             second = normalize(row.text(pair)) if pair else None
             original = normalize(row.text(source))
             place = MADE_UP if original else split_of(table, row, split)
-            examples.append(Example(text, names, second, place, row.line, original))
+            examples.append(Example(text, names, second, place, row.line, original, row=number))
         else:
             dropped["no label" if text else "no text"] += 1
     for reason, count in dropped.items():
         log.warning("%s: %s in %d rows, which are left out", table.path, reason, count)
     if not examples:
         raise InputError(f"{table.path} has no row with both a text and a label; fill them in")
-    return Labelled(table.path.name, examples, multi_label, dict(dropped))
+    roles = {"text": [table.text_column], "labels": label_columns, "pair": [pair] if pair else []}
+    return Labelled(table.path.name, examples, multi_label, dict(dropped), [table], roles)
 
 
 def read_for_model(table: Table, columns: Columns, labels: Sequence[str]) -> Labelled:
@@ -88,15 +103,20 @@ def read_for_model(table: Table, columns: Columns, labels: Sequence[str]) -> Lab
 
 
 def read_splits(train: Table, others: dict[str, Table], columns: Columns) -> Labelled:
-    """With a file of its own for dev or test."""
+    """A table to learn from, perhaps with a file of its own for dev or test."""
     whole = read_labelled(train, columns)
     examples, dropped = list(whole.examples), collections.Counter(whole.dropped)
-    for split, table in others.items():
+    for number, (split, table) in enumerate(others.items(), start=1):
         alike = dataclasses.replace(columns, split=None, multi_label=whole.multi_label)
         part = read_labelled(table, alike).without_made_up()
-        examples += [example._replace(split=split) for example in part.examples]
+        examples += [example._replace(split=split, table=number) for example in part.examples]
         dropped.update(part.dropped)
-    return Labelled(whole.name, examples, whole.multi_label, dict(dropped))
+    tables = [train, *others.values()]
+    joined = dataclasses.replace(whole, examples=examples, dropped=dict(dropped), tables=tables)
+    if len(whole.columns["labels"]) == 1:
+        joined.require_learnable()
+        refuse_misspelt_labels(joined)
+    return joined
 
 
 def _label_columns(table: Table, given: Sequence[str], taken: Sequence[str | None]) -> list[str]:
@@ -119,8 +139,8 @@ def _label_columns(table: Table, given: Sequence[str], taken: Sequence[str | Non
     return [column]
 
 
-def _marked(table: Table, rows: Sequence[Row], columns: Sequence[str]) -> list[_Labels]:
-    """A blank is a 0, except in a wholly blank row of a table that writes its zeros out."""
+def _marked(table: Table, rows: Sequence[Row], columns: Sequence[str]) -> _LabelCells:
+    """Beside another mark, a blank is a 0."""
 
     def mark(row: Row, column: str) -> bool | None:
         cell = folded(row.text(column).strip())
@@ -133,15 +153,13 @@ def _marked(table: Table, rows: Sequence[Row], columns: Sequence[str]) -> list[_
     for column, cells in zip(columns, zip(*marks, strict=True), strict=False):
         if not any(cells):
             log.warning("%s: no row has %r, so it cannot be learned or scored", table.path, column)
-    has_zeros = any(False in row for row in marks)
-    return [
-        None if has_zeros and set(row) == {None} else tuple(itertools.compress(columns, row))
-        for row in marks
+    labels = [
+        None if set(row) == {None} else tuple(itertools.compress(columns, row)) for row in marks
     ]
+    return _LabelCells(labels, says_no=any(False in row for row in marks))
 
 
-def _listed(table: Table, cells: list[Any], multi_label: bool | None) -> tuple[bool, list[_Labels]]:
-    """Among lists, a blank cell is the empty list."""
+def _listed(table: Table, cells: list[Any], multi_label: bool | None) -> _LabelCells:
     texts = [" ".join(as_text(cell).split()) for cell in cells]
     nested = any(isinstance(cell, list) for cell in cells)
     if any(isinstance(cell, dict) for cell in cells) or (nested and multi_label is False):
@@ -151,7 +169,7 @@ def _listed(table: Table, cells: list[Any], multi_label: bool | None) -> tuple[b
         if multi_label:
             log.info("%s: label cells are read as lists (see --no-multi-label)", table.path)
     if not multi_label:
-        return False, [(text,) if text else None for text in texts]
+        return _LabelCells([(text,) if text else None for text in texts], multi_label=False)
     lists = [
         tuple(filter(None, map(str.strip, map(as_text, cell))))
         if isinstance(cell, list)
@@ -162,11 +180,40 @@ def _listed(table: Table, cells: list[Any], multi_label: bool | None) -> tuple[b
     marks = {folded(item) for items in filled for item in items} <= _MARKS.keys()
     if marks and len(widths := set(map(len, filled))) == 1 and widths != {1}:
         log.info("%s: each list is read as marks, for labels numbered from 0", table.path)
-        return True, [
+        numbered = [
             tuple(str(n) for n, mark in enumerate(items) if _MARKS[folded(mark)]) if items else None
             for items in lists
         ]
-    return True, [*lists]
+        return _LabelCells(numbered, says_no=True)
+    labels = [items if text else None for items, text in zip(lists, texts, strict=True)]
+    return _LabelCells(labels, says_no=() in labels)
+
+
+def _meaning_of_blanks(
+    table: Table, rows: Sequence[Row], cells: _LabelCells, told: str | None
+) -> _Labels:
+    """None if nobody has labelled such a row yet, and no labels if none applies to it."""
+    if told and told not in BLANKS:
+        raise unknown_name("meaning of blanks", told, BLANKS)
+    if not cells.multi_label:
+        refuse_unused(["blanks"] if told else [], {"blanks": "several labels a post"}, as_flag)
+        return None
+    if told:
+        return () if told == _NONE else None
+    blank = [
+        row.line
+        for row, names in zip(rows, cells.labels, strict=True)
+        if names is None and row.text(table.text_column).strip()
+    ]
+    filled = set(cells.labels) - {None}
+    if cells.says_no or not (blank and filled):
+        return None
+    if len(filled) == 1:
+        return ()  # there would be nothing else to tell that label from
+    raise InputError(
+        f"{table.path} has {len(blank):,} rows without a label, the first on line {blank[0]}; add "
+        "--blanks unlabelled to leave them out, or --blanks none if no label applies to them"
+    )
 
 
 def _are_lists(table: Table, cells: collections.Counter[str]) -> bool:

@@ -1,43 +1,93 @@
-"""Seeded splits and folds, stratified by label, that keep duplicates together."""
+"""Seeded splits and folds, stratified by label, that keep near copies together."""
 
 import collections
 import dataclasses
+import logging
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Int
 
+from ...errors import InputError
+from ..text.near_copies import near_copy_key
 from .examples import DEV, TEST, TRAIN, Example, Labelled, folded
+
+log = logging.getLogger(__name__)
 
 _TENTHS = (4, 9)  # a label with under five texts keeps them all for training
 
 
-def deal(examples: Sequence[Example], hands: int, seed: int) -> Int[np.ndarray, "examples"]:
-    """Each example's hand. A text counts under its rarest label, and goes with all its copies."""
+class Splits(NamedTuple):
+    train: list[int]
+    dev: list[int]
+    test: list[int]
+
+
+def deal(
+    examples: Sequence[Example], hands: int, seed: int, *, near_copies: bool = True
+) -> Int[np.ndarray, "examples"]:
+    """Each example's hand. A text counts under its rarest label, and goes with all its copies.
+
+    Without `near_copies`, only equal texts go together. That gives the splits which stored runs
+    and experiments were begun with.
+    """
+    texts = [example.text.casefold() for example in examples]
+    if near_copies:
+        keys, first = [near_copy_key(example.text) for example in examples], {}
+        for text, key in sorted(zip(texts, keys, strict=True)):
+            first.setdefault(key, text)
+        texts = [first[key] for key in keys]
     uses = collections.Counter(folded(label) for it in examples for label in it.labels)
     labels_of = collections.defaultdict[str, set[str]](set)
-    for example in examples:
-        labels_of[example.text.casefold()].update(map(folded, example.labels))
+    for text, example in zip(texts, examples, strict=True):
+        labels_of[text].update(map(folded, example.labels))
     strata = collections.defaultdict[str, list[str]](list)
     for text, labels in sorted(labels_of.items()):
         strata[min(labels, key=lambda label: (uses[label], label), default="")].append(text)
     generator = np.random.default_rng(seed)
     hand_of = {
         text: place % hands
-        for texts in strata.values()
-        for text, place in zip(texts, generator.permutation(len(texts)), strict=True)
+        for stratum in strata.values()
+        for text, place in zip(stratum, generator.permutation(len(stratum)), strict=True)
     }
-    return np.array([hand_of[example.text.casefold()] for example in examples])
+    return np.array([hand_of[text] for text in texts])
 
 
-def hold_out(labelled: Labelled, splits: Sequence[str], seed: int) -> Labelled:
+def hold_out(
+    labelled: Labelled, splits: Sequence[str], seed: int, *, near_copies: bool = True
+) -> Labelled:
     """Moves a tenth of the training texts to each of these splits that is still empty."""
     wanted = (split for split in (TEST, DEV) if split in splits and not labelled.rows_in(split))
     empty = dict(zip(_TENTHS, wanted, strict=False))
     rows, examples = labelled.rows_in(TRAIN), list(labelled.examples)
-    for row, hand in zip(rows, deal([examples[row] for row in rows], 10, seed), strict=True):
+    hands = deal([examples[row] for row in rows], 10, seed, near_copies=near_copies)
+    for row, hand in zip(rows, hands, strict=True):
         examples[row] = examples[row]._replace(split=empty.get(hand, TRAIN))
     return dataclasses.replace(labelled, examples=examples)
+
+
+def split_rows(labelled: Labelled, *, apart: bool = True) -> Splits:
+    """If `apart`, test stays whole, and a row gives way to its near copy in a later split."""
+    train, dev, test = marked = Splits(*map(labelled.rows_in, (TRAIN, DEV, TEST)))
+    if not apart:
+        return marked
+
+    def unlike(rows: list[int], others: list[int]) -> list[int]:
+        copies = np.isin(labelled.hashes[rows], labelled.hashes[others])
+        return np.array(rows, int)[~copies].tolist()
+
+    kept = Splits(unlike(train, dev + test), unlike(dev, test), test)
+    if 2 * len(kept.train) < len(train) and len(kept.train) < len(dev + test):
+        raise InputError(
+            f"{len(train) - len(kept.train):,} of the {len(train):,} training rows of "
+            f"{labelled.name} are dev or test rows too, or near copies; hold other rows out"
+        )
+    if copies := sum(map(len, marked)) - sum(map(len, kept)):
+        log.info(
+            "%s: %d rows are near copies of held-out ones, and left out", labelled.name, copies
+        )
+    return kept
 
 
 def draw(rows: Sequence[int], fraction: float, seed: int) -> list[int]:

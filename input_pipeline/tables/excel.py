@@ -1,5 +1,6 @@
 """Reads and writes Excel workbooks, a row at a time."""
 
+import contextlib
 import datetime
 import itertools
 import json
@@ -44,13 +45,15 @@ def read_rows(
 
 def write_rows(file: Path, columns: Sequence[str], rows: Iterable[dict[str, Any]]) -> None:
     """Text stays text: it is never made a formula, a link or a number."""
-    import xlsxwriter
+    import xlsxwriter.exceptions
 
     settings = {"constant_memory": True, "remove_timezone": True, "use_zip64": True}
-    with xlsxwriter.Workbook(file, settings | {"default_date_format": "yyyy-mm-dd hh:mm"}) as book:
-        sheet: Any = book.add_worksheet()
-        sheet.freeze_panes(1, 0)
-        cells = ([row.get(column) for column in columns] for row in rows)
+    settings |= {"default_date_format": "yyyy-mm-dd hh:mm", "tmpdir": str(file.parent)}
+    book = xlsxwriter.Workbook(file, settings)  # no `with`, which would pack an abandoned book too
+    sheet: Any = book.add_worksheet()
+    sheet.freeze_panes(1, 0)
+    cells = ([row.get(column) for column in columns] for row in rows)
+    try:
         for number, values in enumerate(itertools.chain([columns], cells)):
             for place, value in enumerate(map(_storable, values)):
                 write = sheet.write_string if isinstance(value, str) else sheet.write
@@ -59,6 +62,12 @@ def write_rows(file: Path, columns: Sequence[str], rows: Iterable[dict[str, Any]
                         f"row {number:,} does not fit Excel's {MAX_ROWS:,} rows of {MAX_CELL:,} "
                         "characters a cell; write .csv or .parquet"
                     )
+        book.close()
+    except xlsxwriter.exceptions.XlsxFileError as error:  # as it reports a full disk
+        raise OSError(f"cannot write the workbook: {error}") from error
+    finally:
+        with contextlib.suppress(OSError):
+            sheet.row_data_fh.close()
 
 
 def _storable(value: Any) -> Any:

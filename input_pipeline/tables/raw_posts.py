@@ -9,7 +9,7 @@ from pathlib import Path
 from ...errors import InputError
 from ..files.places import Place, children, resolved, typed_path
 from .rows import Broken, Reading
-from .table import SUFFIXES, EmptyTableError, Table, suffix_of
+from .table import SUFFIXES, EmptyTableError, Table, refuse_unused_reading, suffix_of
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +28,7 @@ def open_tables(patterns: Sequence[str], reading: Reading) -> list[Table]:
             log.info("%s has no rows", path)
     if not tables:
         raise InputError(f"no rows in {', '.join(patterns)}; give files with posts in them")
+    refuse_unused_reading(reading, tables)
     return tables
 
 

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Self
 
-from ...errors import InputError
+from ...errors import InputError, as_flag, refuse_unused
 from ..files.places import Place
 from . import excel, text_formats
 from .rows import Broken, Reading, Row, folded
@@ -176,6 +176,16 @@ class Table:
                 separator = "\t" if suffix == ".tsv" else ","
                 yield from text_formats.delimited_rows(path, lines, separator, names)
         yield from cut_short
+
+
+def refuse_unused_reading(reading: Reading, tables: Sequence[Table]) -> None:
+    """`reading` is what was said of all these tables."""
+    suffixes = {suffix_of(table.path) for table in tables if table.records is None}
+    unused = {} if suffixes & {*_EXCEL} else {"sheet": "an Excel file"}
+    unused |= (
+        {} if suffixes - {*_EXCEL, ".parquet"} else {"encoding": "a file of text, such as CSV"}
+    )
+    refuse_unused((name for name, value in reading._asdict().items() if value), unused, as_flag)
 
 
 class EmptyTableError(InputError):

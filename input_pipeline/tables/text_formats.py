@@ -15,7 +15,7 @@ import chardet
 
 from ...errors import InputError
 from ..files.places import Place
-from . import delimited, tweets
+from . import delimited, formulas, tweets
 from .rows import Broken, Row, distinct, folded
 
 log = logging.getLogger(__name__)
@@ -76,7 +76,7 @@ def delimited_rows(
         raise Broken(header.line, f"over {MAX_COLUMNS:,} columns").refusal(path)
     if any(line.strip() for line in head[: header.first_line - 1]):
         note_title(path, header.first_line)
-    columns = distinct(header.cells)
+    columns = distinct([formulas.unescape(name) for name in header.cells])
     width = len(columns)
     for number, cells in delimited.records(itertools.chain(head[header.line :], lines), header):
         if width == 1 and any(cells):
@@ -84,7 +84,8 @@ def delimited_rows(
         if any(cell.strip() for cell in cells[width:]):
             yield Broken(number, "more cells than the header has (a separator outside quotes?)")
         else:
-            yield _decoded(number, dict(zip(columns, cells + [""] * width, strict=False)))
+            typed = map(formulas.unescape, cells + [""] * width)
+            yield _decoded(number, dict(zip(columns, typed, strict=False)))
 
 
 def headless_rows(

@@ -4,20 +4,17 @@ import csv
 import json
 import logging
 import math
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import IO, Any
 
 from ...errors import InputError
 from ..files.outputs import replacing
 from ..files.places import Place
-from . import excel
+from . import excel, formulas
 
 log = logging.getLogger(__name__)
 
 SUFFIXES = (".csv", ".tsv", ".jsonl", ".xlsx", ".parquet")
-# A signed number is no formula. Nor is a leading mention, unless a call or a pipe follows.
-_FORMULA = re.compile(r"\s*(?:=|[+-](?![\d.,]*(?:[eE][+-]?\d+)?\s*\Z)|@.*?(?:\w\(|\|))", re.DOTALL)
 
 
 def check_writable(path: Place, rows: int = 0) -> None:
@@ -64,9 +61,9 @@ def write_delimited(
         nonlocal guarded
         if isinstance(cell, dict | list):
             return _json(cell)
-        if not raw and isinstance(cell, str) and _FORMULA.match(cell):
+        if not raw and isinstance(cell, str) and (escaped := formulas.escape(cell)) != cell:
             guarded += 1
-            return f"'{cell}"
+            return escaped
         return cell
 
     writer = csv.writer(file, delimiter=separator)

@@ -41,7 +41,7 @@ def read_pcl(data: Place, task: str, split: str) -> Labelled:
         examples = _resplit(sorted(examples, key=lambda it: it.line), by_kinds=task != "pcl_a")
     kept = [example for example in examples if example.text or example.split == TEST]
     dropped = {"no text": len(examples) - len(kept)} if len(kept) < len(examples) else {}
-    whole = hold_out(Labelled(task, kept, True, dropped), [DEV], _SEED)
+    whole = hold_out(Labelled(task, kept, True, dropped), [DEV], _SEED, near_copies=False)
     wanted = PCL_TASKS[task]
     asked = [
         it._replace(labels=tuple(n for n in it.labels if n in wanted)) for it in whole.examples

@@ -72,7 +72,7 @@ class Task:
             log.info("%s: %s in %d rows, which are left out", self.name, reason, count)
         labelled = Labelled(self.name, examples, dropped=dict(dropped))
         if not self.trained_on:
-            labelled = hold_out(labelled, (DEV, TEST), _SPLIT_SEED)
+            labelled = hold_out(labelled, (DEV, TEST), _SPLIT_SEED, near_copies=False)
         for split in (TEST,) if self.trained_on else (TRAIN, DEV, TEST):
             if not labelled.rows_in(split):
                 raise InputError(f"{self.name} in {data} has no {split} rows; give all its files")

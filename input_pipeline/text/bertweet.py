@@ -65,12 +65,8 @@ class BertweetTokenizer(Tokenizer):
     def with_plain_words(self) -> Self:
         raise InputError("BERTweet's tokenizer cannot carry the cleaning; leave that out")
 
-    def files(self, *, cleans_text: bool) -> dict[str, str]:
-        if cleans_text:
-            raise InputError(
-                "BERTweet's tokenizer cannot carry our cleaning into an export; "
-                "load the run's model/ folder in transformers as it is"
-            )
+    def files(self, cleaning: list[dict[str, Any]]) -> dict[str, str]:
+        """It takes no steps of ours, so its folder is closed to transformers."""
         return self.contents
 
     def encode(

@@ -32,7 +32,7 @@ def encode_by_word(
 
     whole_lengths = np.add.reduceat(sizes, np.flatnonzero(first))
     post, position = ragged_range(whole_lengths)
-    kept = (position < max_length - 1) | (position == whole_lengths[post] - 1)
+    kept = (position == 0) | (position > whole_lengths[post] - max_length)
     post, use, source = post[kept], use[kept], source[kept]
     lengths = np.minimum(whole_lengths, max_length).astype(np.int32)
     starts = np.cumsum(lengths, dtype=np.int64) - lengths

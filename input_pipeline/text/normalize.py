@@ -1,11 +1,17 @@
 """The one text normaliser, for preparing, fine-tuning and predicting, and its exported form."""
 
+import collections
+import functools
 import html
 import html.entities
 import re
+import unicodedata
+from collections.abc import Callable, Sequence
 from typing import Any
 
+import emoji
 import regex
+import tokenizers
 
 from .cues import EMOJI_PATTERN
 
@@ -50,15 +56,49 @@ def _decode_entity(match: re.Match[str]) -> str:
     return html.unescape(entity) if known else entity
 
 
-# `&amp;` comes last, so that `&amp;lt;` is decoded once.
-EXPORTED_ENTITIES = ("&lt;", "&gt;", "&quot;", "&apos;", "&#39;", "&#x27;", "&nbsp;", "&amp;")
+@functools.lru_cache(maxsize=8)
+def hiding(cues: tuple[str, ...]) -> Callable[[str], str]:
+    """Removes these cues from a normalised post, by the very pattern that an export runs."""
+    if not cues:
+        return str
+    remove = tokenizers.normalizers.Replace(tokenizers.Regex(_spellings(cues)), "").normalize_str
+    return lambda text: remove(text).strip()
 
 
-def exported_steps() -> list[dict[str, Any]]:
-    """`normalize` as normaliser steps of a `tokenizer.json`, less the rarer HTML entities."""
+def _spellings(cues: Sequence[str]) -> str:
+    """A pattern for the ways to write them, with the space before, which would give them away."""
+
+    def pattern(cue: str) -> str:
+        if cue[0] == "#" and cue[-1] != "\u20e3":
+            forms = dict.fromkeys(unicodedata.normalize(it, cue[1:]) for it in ("NFC", "NFD"))
+            return rf"[#＃](?i:{'|'.join(forms)})(?![\p{{L}}\p{{M}}\p{{Nd}}_])"
+        return r"(?<!\S)" + "".join(rf"\x{{{ord(it):x}}}\x{{fe0f}}?" for it in cue) + r"(?!\S)"
+
+    return f" ?(?:{'|'.join(map(pattern, cues))})"
+
+
+# Each character costs an exported tokenizer one more pass over every post.
+_COMMON_ENTITIES = "<>\"'\xa0"
+_ENTITY_RANGES = (
+    (9, 10),
+    (13, 13),
+    (0x20, 0x7E),
+    (0xA0, 0x17F),
+    (0x2000, 0x206F),
+    (0x20AC, 0x20AC),
+)
+
+
+def exported_steps(
+    hidden_cues: Sequence[str] = (), *, rare_entities: bool = False
+) -> list[dict[str, Any]]:
+    """`normalize` and `hiding`, as normaliser steps of a `tokenizer.json`.
+
+    With `rare_entities` it also decodes those of emoji, Latin letters and punctuation.
+    """
     rules = [
         (r"\x00", "\ufffd"),
-        *((entity, html.unescape(entity)) for entity in EXPORTED_ENTITIES),
+        *_entity_rules(rare_entities),
         # A step cannot copy what it matched, so `\K` moves the match to where the space goes.
         (rf"{EMOJI_PATTERN}\K{_STRAY_MODIFIERS}|\S\K(?={EMOJI_PATTERN})", " "),
         (_GLUED_LINK, " "),
@@ -66,6 +106,26 @@ def exported_steps() -> list[dict[str, Any]]:
         (_MENTION, "USER"),
         (r"[\s\x1c-\x1f]+", " "),
         (_RETWEET, ""),
+        *([(_spellings(hidden_cues), "")] if hidden_cues else []),
     ]
     steps = [{"type": "Replace", "pattern": {"Regex": old}, "content": new} for old, new in rules]
     return [*steps, {"type": "Strip", "strip_left": True, "strip_right": True}]
+
+
+@functools.cache
+def _entity_rules(rare: bool) -> list[tuple[str, str]]:
+    points = set(map(ord, _COMMON_ENTITIES))
+    if rare:
+        points |= {ord(character) for sequence in emoji.EMOJI_DATA for character in sequence}
+        points |= {point for first, last in _ENTITY_RANGES for point in range(first, last + 1)}
+        points |= html.entities.codepoint2name.keys()
+        points |= {0xFFFD, *range(0x80, 0xA0)}  # HTML reads the latter as Windows-1252
+    names = collections.defaultdict[str, list[str]](list)
+    for name, character in html.entities.html5.items():
+        if name.endswith(";"):
+            names[character].append(name[:-1])
+    rules = []
+    for point in [*sorted(points - {ord("&")}), ord("&")]:  # last, so `&amp;lt;` is decoded once
+        spellings = [f"#0*{point}", f"#[xX]0*(?i:{point:x})", *names[chr(point)]]
+        rules.append((f"&(?:{'|'.join(spellings)});", html.unescape(f"&#{point};")))
+    return rules

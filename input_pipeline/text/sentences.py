@@ -2,9 +2,16 @@
 
 import re
 
+from .near_copies import text_hash
+
 MARKS = ".!?"
-BOUNDARY = rf"(?<=[{MARKS}]) "
+_BOUNDARY = re.compile(rf"(?<=[{MARKS}]) ")
 
 
 def sentences(text: str) -> list[str]:
-    return re.split(BOUNDARY, text)
+    return _BOUNDARY.split(text)
+
+
+def hashed_sentences(text: str) -> str:
+    """A word for each sentence, from which the sentence cannot be read back."""
+    return " ".join(f"{text_hash(sentence):x}" for sentence in sentences(text) if sentence)

@@ -19,6 +19,8 @@ from ..posts import NO_LABEL, Posts
 from . import plain_words
 from .cues import Cue, Kind, find_cues
 from .normalize import exported_steps
+from .sentences import hashed_sentences
+from .tokenizer_files import read_source
 
 _SPECIAL_TOKENS = {
     "cls_token": ("<s>", "[CLS]", "<cls>"),
@@ -31,6 +33,7 @@ NO_OFFSETS = (
     "BERTweet's tokenizer cannot place cues, so it can only be fine-tuned; choose another model"
 )
 NO_VECTOR = "[NO VECTOR]"  # the unknown token of a model that must not meet one
+HASHED = "[HASHED]"  # in a vocabulary, says that its words are the hashes of sentences
 _PROBE = "USER Crème brûlée, ＡＧＡＩＮ?! #MondayMotivation 😂 URL"
 
 
@@ -45,7 +48,7 @@ class Tokenizer:
         if is_bertweets(folder):
             raise InputError(NO_OFFSETS)
         try:
-            tokenizer = cls(json.dumps(_without_cleaning(json.loads(_read_source(folder)))))
+            tokenizer = cls(json.dumps(_without_cleaning(json.loads(read_source(folder)))))
             tokenizer._backend  # noqa: B018  (parse it now, while the folder can be named)
         except Exception as error:  # `tokenizers` raises nothing narrower
             raise InputError(
@@ -99,6 +102,15 @@ class Tokenizer:
         added = self._backend.get_added_tokens_decoder().values()
         return byte_level and not self._backend.normalizer and all(token.special for token in added)
 
+    @functools.cached_property
+    def is_for_english(self) -> bool:
+        """An English vocabulary has hardly any words with letters from outside ASCII."""
+        sample = [[token] for token in range(0, self.vocab_size, 1 + self.vocab_size // 5000)]
+        pieces = [piece.strip(" #") for piece in self._backend.decode_batch(sample)]
+        foreign = [piece for piece in pieces if piece.isalpha() and not piece.isascii()]
+        words = sum(len(piece) > 1 for piece in foreign)  # BERT has single letters of many scripts
+        return words < 0.01 * len(pieces) and len(foreign) < 0.2 * len(pieces)
+
     @property
     def has_closing_segment(self) -> bool:
         """XLNet's gives its closing `<cls>` a third segment."""
@@ -120,10 +132,15 @@ class Tokenizer:
         *,
         mark_cues: bool = True,  # only masking reads them, and they take half of the time
     ) -> tuple[Posts, Bool[np.ndarray, "posts"]]:
-        """Normalised texts as unlabelled posts, and which of them were truncated."""
-        self._backend.enable_truncation(max_length)
-        inputs = list(texts) if pairs is None else list(zip(texts, pairs, strict=True))
+        """Normalised texts as unlabelled posts, and which of them were truncated.
+
+        With `mark_cues` a long post loses its start, since cues gather at the end.
+        """
         backend = self._backend
+        backend.enable_truncation(max_length, direction="left" if mark_cues else "right")
+        if backend.token_to_id(HASHED) is not None:
+            texts = [hashed_sentences(text) for text in texts]
+        inputs = list(texts) if pairs is None else list(zip(texts, pairs, strict=True))
         encodings = (backend.encode_batch if mark_cues else backend.encode_batch_fast)(inputs)
         lengths = np.array([len(encoding) for encoding in encodings], np.int32)
         starts = np.cumsum(lengths, dtype=np.int64) - lengths
@@ -184,13 +201,13 @@ class Tokenizer:
         """Its part of a `tokenizer_config.json`. `RobertaTokenizer` would drop a normaliser."""
         return {"tokenizer_class": "PreTrainedTokenizerFast", **self.special_tokens}
 
-    def files(self, *, cleans_text: bool) -> dict[str, str]:
-        return {"tokenizer.json": self.exported_source() if cleans_text else self.source}
+    def files(self, cleaning: list[dict[str, Any]]) -> dict[str, str]:
+        return {"tokenizer.json": self.exported_source(cleaning) if cleaning else self.source}
 
-    def exported_source(self) -> str:
-        """A `tokenizer.json` that also normalises, so that it can be given raw posts."""
+    def exported_source(self, cleaning: list[dict[str, Any]]) -> str:
+        """A `tokenizer.json` that runs `exported_steps` first, so that it takes raw posts."""
         self._backend.no_truncation()
-        spec = _normalising_first(json.loads(self._backend.to_str()), exported_steps())
+        spec = _normalising_first(json.loads(self._backend.to_str()), cleaning)
         for token in spec["added_tokens"]:
             # Otherwise the text around a `<mask>` is cleaned in pieces, and loses its spaces.
             token["normalized"] = True
@@ -220,22 +237,13 @@ def _token_spans(cues: list[Cue], encoding: tokenizers.Encoding) -> list[tuple[K
     return spans
 
 
-def _read_source(folder: Path) -> str:
-    if not (folder / "tokenizer.json").exists() and any(folder.glob("vocab.*")):
-        from transformers import AutoTokenizer  # slow to import, and only older folders need it
-
-        converted: Any = AutoTokenizer.from_pretrained(folder)
-        return converted.backend_tokenizer.to_str()
-    return (folder / "tokenizer.json").read_text(encoding="utf-8")
-
-
 def _normalising_first(spec: dict[str, Any], steps: list[dict[str, Any]]) -> dict[str, Any]:
     own = [spec["normalizer"]] if spec["normalizer"] else []
     return spec | {"normalizer": {"type": "Sequence", "normalizers": [*steps, *own]}}
 
 
 def _without_cleaning(spec: dict[str, Any]) -> dict[str, Any]:
-    """Takes `exported_steps` back out of an export's tokenizer, or posts would be cleaned twice."""
+    """Takes `exported_steps` back out of a saved tokenizer, or posts would be cleaned twice."""
     steps = (spec.get("normalizer") or {}).get("normalizers", [])
     ours = exported_steps()
     if steps[:1] == ours[:1] and ours[-1] in steps:

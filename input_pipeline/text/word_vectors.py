@@ -16,8 +16,8 @@ from ..files.places import Place
 from ..tables.rows import Broken
 from ..tables.text_formats import GZIP_ERRORS
 from .cues import Kind
-from .sentences import BOUNDARY
-from .tokenizer import NO_VECTOR, Tokenizer
+from .sentences import hashed_sentences
+from .tokenizer import HASHED, NO_VECTOR, Tokenizer
 
 log = logging.getLogger(__name__)
 
@@ -50,22 +50,28 @@ class WordVectors(NamedTuple):
 
     @classmethod
     def of_sentences(cls, vectors: dict[str, np.ndarray]) -> Self:
-        """Each sentence is one word. They are spread out as GloVe's are."""
-        splitter = pre_tokenizers.Split(tokenizers.Regex(BOUNDARY), "removed")
-        tokenizer, table = cls._listed(vectors, NO_VECTOR, splitter, None)
+        """Each sentence's hash is one word. They are spread out as GloVe's are."""
+        words = {hashed_sentences(sentence): vector for sentence, vector in vectors.items()}
+        splitter = pre_tokenizers.WhitespaceSplit()
+        tokenizer, table = cls._listed(words, NO_VECTOR, splitter, None, opening=HASHED)
         return cls(tokenizer, table * _SPREAD / table.std())
 
     @classmethod
     def _listed(
-        cls, vectors: dict[str, np.ndarray], unknown: str, splitter: Any, normalizer: Any
+        cls,
+        vectors: dict[str, np.ndarray],
+        unknown: str,
+        splitter: Any,
+        normalizer: Any,
+        opening: str = "[CLS]",
     ) -> Self:
         blank = np.zeros_like(next(iter(vectors.values())))
-        vectors = dict.fromkeys((unknown, "[CLS]"), blank) | vectors
+        vectors = dict.fromkeys((unknown, opening), blank) | vectors
         vocabulary = {piece: number for number, piece in enumerate(vectors)}
         backend: Any = tokenizers.Tokenizer(tokenizers.models.WordLevel(vocabulary, unknown))
         backend.normalizer, backend.pre_tokenizer = normalizer, splitter
         backend.post_processor = processors.TemplateProcessing(
-            "[CLS] $A", "[CLS] $A [CLS]:1 $B:1", [("[CLS]", 1)]
+            f"{opening} $A", f"{opening} $A {opening}:1 $B:1", [(opening, 1)]
         )
         return cls(Tokenizer(backend.to_str()), np.array([*vectors.values()], np.float32))
 

@@ -6,8 +6,9 @@ from pragmax import InputError
 from pragmax.input_pipeline.labelled.checkup import Checkup
 from pragmax.input_pipeline.labelled.encoding import encode
 from pragmax.input_pipeline.labelled.examples import Example, Labelled, label_names
-from pragmax.input_pipeline.labelled.reader import Columns, read_labelled
-from pragmax.input_pipeline.labelled.splits import deal, hold_out
+from pragmax.input_pipeline.labelled.giveaways import giveaway_cues
+from pragmax.input_pipeline.labelled.reader import Columns, read_labelled, read_splits
+from pragmax.input_pipeline.labelled.splits import deal, hold_out, split_rows
 from pragmax.input_pipeline.tables.table import Table
 
 SEVERAL = [("joy",), ("joy", "fear"), (), ("fear",)]
@@ -35,7 +36,7 @@ def test_labels_are_in_natural_order_in_their_commonest_spelling():
     ],
 )
 def test_a_list_in_a_cell_is_several_labels(cells):
-    labelled = read({"labels": cell} for cell in cells)
+    labelled = read(({"labels": cell} for cell in cells), blanks="none")
     assert labelled.multi_label
     assert [example.labels for example in labelled.examples] == SEVERAL
 
@@ -62,14 +63,16 @@ def test_a_comma_inside_one_label_makes_no_list():
 
 
 @pytest.mark.parametrize(
-    ("marks", "dropped"),
+    ("marks", "blanks", "dropped"),
     [
-        ([(1, 0), ("TRUE", 1.0), ("no", "0"), (None, "1"), ("", None)], {"no label": 1}),
-        ([("x", ""), ("X", "x"), ("", ""), ("", "x")], {}),
+        ([(1, 0), ("TRUE", 1.0), ("no", "0"), (None, "1"), ("", None)], None, {"no label": 1}),
+        ([("x", ""), ("X", "x"), ("", ""), ("", "x")], "none", {}),
     ],
 )
-def test_columns_of_marks_are_several_labels(marks, dropped):
-    labelled = read(({"joy": joy, "fear": fear} for joy, fear in marks), labels=["Joy,fear"])
+def test_columns_of_marks_are_several_labels(marks, blanks, dropped):
+    labelled = read(
+        ({"joy": joy, "fear": fear} for joy, fear in marks), labels=["Joy,fear"], blanks=blanks
+    )
     assert ([example.labels for example in labelled.examples], labelled.dropped) == (
         SEVERAL,
         dropped,
@@ -134,8 +137,101 @@ def test_the_checkup_counts_each_fault(tokenizer):
         "Rows with no text, left out: 1",
         "Rows with no label, left out: 1",
         "Texts cut to 32 tokens: 1",
-        "Rows that repeat another's text: 1",
+        "Rows that repeat another's text, or nearly: 1",
         "Repeated texts whose labels differ (lines 1 and 11): 1",
-        "Texts in several splits, which flatters the scores (lines 1 and 11): 1",
+        "Texts in several splits, used in only one (lines 1 and 11): 1",
         "Labels with under 10 training rows, too few to split and score ('b'): 1",
     ]
+
+
+@pytest.mark.parametrize(
+    ("filled", "blank", "columns"),
+    [
+        ([{"labels": it} for it in ("joy", "joy; fear", "fear")], {"labels": ""}, {}),
+        (
+            [{"joy": "x", "fear": ""}, {"joy": "1", "fear": "1"}, {"fear": "x"}],
+            {},
+            {"labels": ["joy,fear"]},
+        ),
+    ],
+)
+def test_a_blank_that_may_be_unlabelled_or_negative_is_asked_about(filled, blank, columns):
+    rows = filled * 5 + [blank] * 85
+    with pytest.raises(
+        InputError, match=r"85 rows without a label, the first on line 16.*--blanks"
+    ):
+        read(rows, **columns)
+    assert read(rows, blanks="unlabelled", **columns).dropped == {"no label": 85}
+    assert [it.labels for it in read(rows, blanks="none", **columns).examples].count(()) == 85
+
+
+def test_a_blank_is_unlabelled_where_the_table_has_another_way_to_say_none():
+    labelled = read({"labels": cell} for cell in (["joy"], [], None, ["fear"]))
+    assert (len(labelled.examples), labelled.dropped) == (3, {"no label": 1})
+
+
+def learn(labels):
+    table = Table.of([{"text": f"post {n}", "label": label} for n, label in enumerate(labels)])
+    return read_splits(table, {}, Columns(multi_label=False))
+
+
+@pytest.mark.parametrize(
+    ("meant", "typed"),
+    [
+        ("Affected individuals", "Affected individual"),
+        ("positive", "postiive"),
+        ("not_hate", "not hate"),
+        ("joy", "joyy"),
+    ],
+)
+def test_a_slip_in_a_label_is_named_with_its_line(meant, typed):
+    with pytest.raises(InputError, match=f"line 33: the label '{typed}' .* '{meant}'"):
+        learn([meant] * 32 + [typed] + ["other"] * 20)
+
+
+@pytest.mark.parametrize(
+    ("common", "rare"),
+    [
+        ("informative", "uninformative"),
+        ("2 stars", "3 stars"),
+        ("type A", "type B"),
+        ("sad", "mad"),
+        ("good", "good+"),
+    ],
+)
+def test_a_rare_label_that_only_resembles_another_is_a_class(common, rare):
+    assert rare in learn([common] * 32 + [rare]).labels
+
+
+def test_near_copies_are_dealt_together():
+    examples = [
+        Example(it.format(n), ("a",))
+        for n in range(50)
+        for it in ("post {}", "USER Post {}! URL #x")
+    ]
+    hands = deal(examples, 5, seed=0)
+    assert hands[::2].tolist() == hands[1::2].tolist()
+
+
+def test_a_row_gives_way_to_its_near_copy_in_a_later_split():
+    marked = [*((f"post {n}", "train") for n in range(6)), ("post 0!", "dev"), ("new", "dev")]
+    marked += [("USER post 1", "test"), ("NEW", "test")]
+    labelled = Labelled("", [Example(text, ("a",), split=split) for text, split in marked])
+    assert split_rows(labelled) == ([2, 3, 4, 5], [6], [8, 9])
+
+
+@pytest.mark.parametrize(
+    ("ironic", "plain", "found"),
+    [
+        ({"#Sarcasm": 47}, {"#sarcasm": 1}, ("#sarcasm",)),
+        ({"#irony": 20, "#not": 15, "😏": 10, "#rare": 2}, {}, ("#irony", "#not", "😏")),
+        ({"😏": 20}, {}, ()),  # it covers under half
+        ({"#flood": 50}, {"#flood": 20}, ()),
+    ],
+)
+def test_the_few_cues_that_cover_a_class_and_little_else_give_it_away(ironic, plain, found):
+    def posts(label, cues):
+        endings = [cue for cue, count in cues.items() for _ in range(count)] + [""] * 50
+        return [Example(f"post {ending}", (label,)) for ending in endings[:50]]
+
+    assert giveaway_cues(Labelled("", posts("ironic", ironic) + posts("plain", plain))) == found

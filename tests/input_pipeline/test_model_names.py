@@ -15,6 +15,7 @@ FILES = {
     "pickled": ("config.json", "vocab.txt", "bpe.codes", "pytorch_model.bin"),
     "both": ("config.json", "model.safetensors", "pytorch_model.bin"),
     "bare": ("config.json",),
+    "flaky": ("config.json", "tokenizer.json", "model.safetensors"),
 }
 
 
@@ -22,6 +23,8 @@ class Mirror(http.server.BaseHTTPRequestHandler):
     def do_HEAD(self):
         _, _, model, *_, file = self.path.split("/")
         held = file in FILES.get(model, ())
+        if (model, file) == ("flaky", "pragmax.json"):
+            return self.send_error(503)
         self.send_response(200 if held else 404)
         self.send_header("X-Repo-Commit", "a" * 40)
         self.send_header("ETag", hashlib.sha1(file.encode()).hexdigest())
@@ -69,3 +72,9 @@ def test_weights_come_only_when_asked_for_and_in_one_format():
 def test_a_model_that_cannot_be_had_is_refused(name, cause):
     with pytest.raises(InputError, match=f"owner/{name} .*{cause}"):
         held(name)
+
+
+def test_a_file_that_the_hub_failed_to_serve_is_not_taken_for_absent(monkeypatch):
+    monkeypatch.setattr("time.sleep", lambda _: None)  # between the library's own retries
+    with pytest.raises(InputError, match="did not serve it"):
+        held("flaky")

@@ -227,11 +227,11 @@ def test_an_empty_folder_is_filled_not_replaced(make, tmp_path):
 
 
 def test_a_corpus_made_again_under_the_same_name_is_not_stale(make, tmp_path, tokenizer):
-    for post in POSTS[:2]:
+    for posts in (POSTS[:3], POSTS[2:5]):
         shutil.rmtree(tmp_path / "corpus", ignore_errors=True)
-        make([post])
+        make(posts)
         dataset = open_corpus(tmp_path / "corpus", "naive", tokenizer)
-        assert texts_of(dataset.train, tokenizer) == [post]
+        assert {*texts_of(dataset.train, tokenizer), *texts_of(dataset.dev, tokenizer)} == {*posts}
 
 
 def test_another_tokenizer_is_refused(corpus):
@@ -241,7 +241,7 @@ def test_another_tokenizer_is_refused(corpus):
 
 
 def test_a_damaged_or_later_corpus_is_refused(make, tmp_path, tokenizer):
-    make(["a corpus that no other test has cached"])
+    make(["a corpus that no other test has cached", *POSTS])
     folder = tmp_path / "corpus"
     next(folder.glob("*array_record*")).write_bytes(b"junk")
     with pytest.raises(InputError, match="is damaged"):
@@ -255,3 +255,44 @@ def test_tfds_opens_a_corpus_by_itself(corpus):
     (block,) = tfds.builder_from_directory(corpus).as_data_source(split="posts")
     assert block["lengths"].sum() == len(block["tokens"])
     assert (block["sets"] & 1).sum() == Manifest.read(corpus).kept
+
+
+def test_a_long_post_keeps_its_end_and_so_its_closing_cue(make, tmp_path, tokenizer):
+    make([f"{word} " + "so very grey " * 40 + "today #Café" for word in samples.FILLER])
+    dataset = open_corpus(tmp_path / "corpus", "hashtag_end", tokenizer)
+    assert set(dataset.train.lengths) == {64}
+    assert all(text.endswith("today #Café") for text in texts_of(dataset.train, tokenizer))
+
+
+@pytest.mark.parametrize(
+    ("post", "kept"),
+    [
+        ("今日はバスがまた遅れて本当に困りました😡", 2),
+        ("วันนี้รถเมล์มาสายอีกแล้วแย่มากเลย", 2),
+        ("おはよう😊", 1),
+    ],
+)
+def test_words_are_counted_also_in_scripts_without_spaces(make, post, kept):
+    assert make([post, POSTS[0]]).kept == kept
+
+
+def test_near_copies_share_a_split(make, tmp_path):
+    posts = [text for text, _ in samples.labelled_posts(50)]
+    make([*posts, *(f"@ann {text.upper()}!! https://t.co/x #again" for text in posts)])
+    (block,) = store.read_blocks(tmp_path / "corpus")
+    assert len(set(block["hashes"])) == 50
+
+
+@pytest.mark.real
+@pytest.mark.parametrize(
+    ("model", "kept"),
+    [
+        ("FacebookAI/roberta-base", 1),
+        ("google-bert/bert-base-uncased", 1),
+        ("FacebookAI/xlm-roberta-base", 2),
+    ],
+)
+def test_other_languages_are_dropped_only_for_an_english_tokenizer(tmp_path, model, kept):
+    rows = [("text", "lang"), (POSTS[0], "en"), ("el autobús llega tarde otra vez", "es")]
+    posts = samples.write_csv(tmp_path / "a.csv", rows)
+    assert prepare([str(posts)], tmp_path / "corpus", Options(model)).kept == kept

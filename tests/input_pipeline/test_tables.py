@@ -6,6 +6,8 @@ import openpyxl
 import pyarrow
 import pyarrow.parquet
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from pragmax import InputError
 from pragmax.input_pipeline.labelled.reader import Columns, read_labelled
@@ -291,5 +293,14 @@ def test_only_cells_that_would_run_as_formulas_are_guarded(tmp_path):
     rows = [{"text": text} for text in risky + harmless]
     write_table(tmp_path / "a.csv", {"text": {str}}, rows)
     write_table(tmp_path / "raw.csv", {"text": {str}}, rows, raw=True)
-    assert texts(tmp_path / "a.csv") == [f"'{text}" for text in risky] + harmless
-    assert texts(tmp_path / "raw.csv") == risky + harmless
+    lines = (tmp_path / "a.csv").read_text().splitlines()
+    assert lines[1:] == [f"'{text}" for text in risky] + harmless
+    assert (tmp_path / "raw.csv").read_text().splitlines()[1:] == risky + harmless
+
+
+@given(st.lists(st.text("'=+-@(| a1", min_size=1, max_size=5), min_size=1, max_size=5))
+def test_a_guarded_table_comes_back_as_it_went_out(tmp_path_factory, cells):
+    path = tmp_path_factory.mktemp("guarded") / "a.csv"
+    rows = [{"text": "tea", "-ve": cell} for cell in ["-ve", "'-ve", *cells]]
+    write_table(path, dict.fromkeys(rows[0]), rows)
+    assert [row.cells for row in Table.open(path).rows()] == rows

@@ -1,3 +1,4 @@
+import hashlib
 import json
 
 import emoji
@@ -8,7 +9,8 @@ from hypothesis import strategies as st
 
 from pragmax.input_pipeline.corpus.sets import sort_post
 from pragmax.input_pipeline.text.cues import Kind, find_cues
-from pragmax.input_pipeline.text.normalize import normalize
+from pragmax.input_pipeline.text.near_copies import near_copy_hash, near_copy_key
+from pragmax.input_pipeline.text.normalize import exported_steps, hiding, normalize
 
 import samples
 
@@ -94,10 +96,52 @@ PIECES = [
 
 @pytest.fixture(scope="module")
 def exported(tokenizer):
-    return tokenizers.Tokenizer.from_str(tokenizer.exported_source()).normalizer
+    return tokenizers.Tokenizer.from_str(tokenizer.exported_source(exported_steps())).normalizer
 
 
 @settings(max_examples=500)
 @given(st.lists(st.sampled_from(PIECES), max_size=12).map("".join))
 def test_the_exported_normaliser_cleans_as_ours_does(exported, text):
     assert exported.normalize_str(text) == normalize(text), json.dumps(text)
+
+
+def test_a_classifiers_normaliser_decodes_the_entities_of_emoji_letters_and_punctuation(tokenizer):
+    source = tokenizer.exported_source(exported_steps(rare_entities=True))
+    exported = tokenizers.Tokenizer.from_str(source).normalizer
+    raw = "&#8220;caf&eacute;&#x201D;&#128514;&#x1F621; it&#146;s &#10084;&#65039; "
+    raw += "&amp;#8230; &#38;lt;"
+    assert exported.normalize_str(raw) == normalize(raw) == "“café” 😂 😡 it’s ❤️ &#8230; &lt;"
+
+
+@pytest.mark.parametrize(
+    ("raw", "hidden"),
+    [
+        ("great #Sarcasm. Really", "great. Really"),
+        ("＃SARCASM so #sarcasm #sarcasms", "so #sarcasms"),
+        ("tea❤️❤ and ❤️‍🔥", "tea and ❤️‍🔥"),
+        ("at the #Cafe\u0301 #CAFÉ", "at the"),
+    ],
+)
+def test_a_hidden_cue_goes_in_every_spelling_and_leaves_no_trace(tokenizer, raw, hidden):
+    cues = "#sarcasm", "#café", "❤"
+    exported = tokenizers.Tokenizer.from_str(tokenizer.exported_source(exported_steps(cues)))
+    assert hiding(cues)(normalize(raw)) == exported.normalizer.normalize_str(raw) == hidden
+
+
+def test_near_copies_differ_only_in_mentions_links_cues_punctuation_and_case():
+    def keys(*posts):
+        return len({near_copy_key(normalize(post)) for post in posts})
+
+    copies = (
+        "RT @a: The bus isn't late",
+        "the bus isnt late!! http://t.co/x",
+        "@b THE BUS ISN’T LATE😡 #ugh",
+    )
+    assert keys(*copies) == 1
+    assert keys("the bus is late", "the bus is not late", "bus 2 is late", "the user is late") == 4
+    assert keys("😡", "@a 😡😡", "😊", "#ugh", ":(", ":)") == 5
+
+
+def test_the_stored_hash_of_a_post_never_changes():
+    digest = hashlib.blake2b(b"thebusislate", digest_size=8).digest()
+    assert near_copy_hash("The bus is late!") == int.from_bytes(digest) >> 1

@@ -1,5 +1,8 @@
+import json
+
 import numpy as np
 import pytest
+import tokenizers
 import transformers
 from hypothesis import given
 from hypothesis import strategies as st
@@ -81,6 +84,55 @@ def test_pairs_are_tokenised_as_transformers_does(name):
     theirs = transformers.AutoTokenizer.from_pretrained(folder)(
         text.strip(), topic, truncation=True, max_length=30, return_token_type_ids=True
     )
-    posts = samples.encode(Tokenizer.load(folder), [text], [topic], max_length=30)
+    posts, _ = Tokenizer.load(folder).encode([text.strip()], 30, [topic], mark_cues=False)
     assert posts.tokens.tolist() == theirs["input_ids"]
     assert posts.first_lengths.tolist() == [theirs["token_type_ids"].count(0)]
+
+
+def byte_level(folder, *, plain=False):
+    tokenizer = samples.tiny_tokenizer()
+    if plain:
+        tokenizer.post_processor = tokenizers.processors.ByteLevel()
+    tokenizer.save(str(folder / "tokenizer.json"))
+    transformers.RobertaConfig().save_pretrained(folder)
+
+
+def word_piece(folder):
+    words = [
+        "[PAD]",
+        "[UNK]",
+        "[CLS]",
+        "[SEP]",
+        "[MASK]",
+        "The",
+        "the",
+        "bus",
+        "it",
+        "Crème",
+        "creme",
+    ]
+    vocabulary = {word: number for number, word in enumerate(words)}
+    transformers.BertTokenizer(vocabulary, do_lower_case=False).save_pretrained(folder)
+    transformers.BertConfig().save_pretrained(folder)
+
+
+@pytest.mark.parametrize(
+    ("save", "settings"),
+    [
+        (byte_level, {"add_prefix_space": True}),
+        (word_piece, {"do_lower_case": True}),
+        (lambda folder: byte_level(folder, plain=True), None),
+    ],
+)
+def test_a_folder_is_tokenised_as_transformers_would_and_not_as_its_file_says(
+    tmp_path, save, settings
+):
+    save(tmp_path)
+    if settings:
+        (tmp_path / "tokenizer_config.json").write_text(json.dumps(settings))
+    theirs = transformers.AutoTokenizer.from_pretrained(tmp_path)("The bus")["input_ids"]
+    assert (
+        tokenizers.Tokenizer.from_file(str(tmp_path / "tokenizer.json")).encode("The bus").ids
+        != theirs
+    )
+    assert samples.encode(Tokenizer.load(tmp_path), ["The bus"]).tokens.tolist() == theirs

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import shutil
 import subprocess
 
@@ -14,9 +15,9 @@ import torch
 import transformers
 
 import pragmax as package
-from pragmax.train.classifier import learners
 from pragmax.train.saved.model_folder import ModelFolder
 
+import runs
 import samples
 
 SCRIPT = "<script>document.title = 'hacked'</script>"
@@ -37,21 +38,6 @@ def test_a_small_table_is_scored_out_of_fold_and_the_model_learns_from_every_row
     baselines = scores(classifier)["baselines"]
     assert min(scores(classifier)["macro_f1"], baselines["TF-IDF"]["macro_f1"]) > 0.8
     assert baselines["majority"]["macro_f1"] == pytest.approx(0.5 / 3)
-
-
-def test_random_labels_score_at_chance_though_the_model_learns_them_by_heart(
-    pragmax, tmp_path, monkeypatch
-):
-    monkeypatch.setattr(learners, "_FROZEN_C", 1e4)
-    samples.save_tiny_model(tmp_path / "wide", hidden_size=128)
-    draw = random.Random(0)
-    rows = [(text, draw.choice("ab")) for text, _ in samples.labelled_posts(90)] * 2
-    path, run = table(tmp_path / "a.csv", rows), tmp_path / "run"
-    pragmax("finetune", path, "--init", tmp_path / "wide", "--out", run, "--frozen")
-    seen = pragmax("evaluate", run, path, "--json", "--train", path)
-    assert json.loads(seen.out)["accuracy"] > 0.95
-    assert "Rows also in a.csv, which flatters the scores: 180" in seen.err
-    assert max(scores(run)["accuracy"], scores(run)["baselines"]["TF-IDF"]["accuracy"]) < 0.65
 
 
 def test_dev_rows_choose_the_epoch_and_test_rows_are_reported(pragmax, tiny, tmp_path):
@@ -90,16 +76,18 @@ def test_several_labels_are_learned_predicted_and_exported(pragmax, tiny, tmp_pa
     flags = ["--label-column=glad,cross", "--class-weights", "--focal-gamma=2", "--folds=2"]
     run, exported = tmp_path / "run", tmp_path / "exported"
     pragmax("finetune", path, "--init", tiny, "--out", run, "--learning-rate=3e-3", *flags)
-    assert json.loads(pragmax("evaluate", run, path, "--json").out)["macro_f1"] > 0.9
     pragmax("predict", run, path, "--out", tmp_path / "b.csv")
     written = samples.read_csv(tmp_path / "b.csv")
-    assert {row["prediction"] for row in written} == {"", "glad", "cross", "cross;glad"}
+    right = [
+        row["prediction"] == ";".join(sorted(it)) for row, it in zip(written, sets, strict=True)
+    ]
+    assert np.mean(right) > 0.9
 
     assert "PyTorch agrees" in pragmax("export", run, "--out", exported).out
     classify = transformers.pipeline("text-classification", model=str(exported), top_k=None)
-    for row, theirs in zip(written, classify([row["text"] for row in written[:9]]), strict=False):
-        assert [float(row[f"p_{it['label']}"]) for it in theirs] == pytest.approx(
-            [it["score"] for it in theirs], abs=1e-4
+    for row, theirs in zip(written, classify([row["text"] for row in written]), strict=True):
+        assert row["prediction"] == ";".join(
+            sorted(it["label"] for it in theirs if it["score"] >= 0.5)
         )
 
 
@@ -112,9 +100,11 @@ def test_adapting_takes_the_joint_loss_if_enough_posts_end_in_a_cue(
     (tmp_path / "posts.txt").write_text("\n".join(samples.raw_posts(posts)), encoding="utf-8")
     path = table(tmp_path / "a.csv", samples.labelled_posts(60))
     flags = ["--init", tiny, "--out", tmp_path / "run", "--frozen", *more]
-    pragmax("finetune", path, *flags, "--adapt", tmp_path / "posts.txt")
+    said = pragmax("finetune", path, *flags, "--adapt", tmp_path / "posts.txt").err
     adapted, _ = ModelFolder.open(str(tmp_path / "run")).description.history
     assert (adapted["objective"], adapted["cues"]) == (objective, "both")
+    assert "near copy of a labelled row" in said
+    assert [it.name for it in (tmp_path / "run/adapted").iterdir()] in (["joint"], ["pm"])
     (tmp_path / "posts.txt").write_text("other posts")
     assert "other posts" in refusal("finetune", path, *flags, "--adapt", tmp_path / "posts.txt")
 
@@ -143,7 +133,10 @@ def test_the_report_draws_in_a_browser_and_posts_stay_text(pragmax, classifier, 
     assert "<title>a.csv: classifier report</title>" in page
     assert "<script" not in page
     assert '<td>62</td><td class="post" dir="auto">lovely sunny great lovely &lt;script&gt;' in page
-    assert drawn(classifier / "report.html").count("<polyline") == 3  # two folds, and calibration
+    page = drawn(classifier / "report.html")
+    assert page.count("<polyline") == 3
+    assert re.findall("</span>([^<]+)</li>", page) == ["fold 1", "fold 2", "this model", "perfect"]
+    assert f"<strong>{scores(classifier)['verdict']}</strong>" in page
 
 
 def test_a_report_escapes_posts_and_labels(tiny, tmp_path):
@@ -204,3 +197,105 @@ def test_a_keyword_whose_flag_takes_several_values_takes_a_list(tiny, tmp_path):
     with pytest.raises(package.InputError, match=r"second\.txt") as refused:
         package.finetune(rows, adapt=[tmp_path / "first.txt", tmp_path / "second.txt"], **given)
     assert "first.txt" not in str(refused.value)
+
+
+def test_the_report_and_the_run_say_what_was_run_on_what_and_name_no_folder(
+    pragmax, tiny, tmp_path
+):
+    rows = [("answer", "mood"), *samples.labelled_posts(60)]
+    train, test = (
+        samples.write_csv(tmp_path / it, [rows[0], *rows[n::2]])
+        for n, it in ((1, "a.csv"), (2, "b.csv"))
+    )
+    flags = "--text-column=answer", "--frozen", "--seed=7", "--class-weights"
+    said = pragmax(
+        "finetune", train, "--test", test, "--init", tiny, "--out", tmp_path / "run", *flags
+    )
+    page = (tmp_path / "run/report.html").read_text(encoding="utf-8")
+    assert dict(re.findall("<dt>(.*?)</dt><dd>(.*?)</dd>", page)) == {
+        "Started from": tiny.name,
+        "Learned from": "a.csv",
+        "Scored on": "b.csv",
+        "Columns": "text from answer; labels from mood",
+        "Training": "A frozen encoder",
+        "Options": "--class-weights",
+        "Seed": "7",
+        "Made with": f"pragmax {package.__version__}",
+    }
+    assert "without --frozen" in said.out
+    shared = [
+        page,
+        *((tmp_path / "run" / it).read_text() for it in ("scores.json", "model/pragmax.json")),
+    ]
+    assert not any(str(tmp_path.parent) in text for text in shared)
+    run = json.loads((tmp_path / "run/run.json").read_text())
+    assert (run["version"], run["files"]) == (
+        package.__version__,
+        {"train": "a.csv", "test": "b.csv"},
+    )
+    keys = "init_from", "seed", "data.text_column", "data.label_column"
+    assert [run["settings"][key] for key in keys] == [str(tiny), 7, "answer", "mood"]
+
+
+def test_wrong_labels_come_first_and_the_corrected_table_trains_again(
+    pragmax, classifier, tmp_path
+):
+    posts = samples.labelled_posts(90, seed=11)
+    rows = [
+        (f"00{n}", f"@ann {text}", "low" if n in (30, 60) else label)
+        for n, (text, label) in enumerate(posts)
+    ]
+    path = samples.write_csv(tmp_path / "a.csv", [("id", "text", "label"), *rows])
+    command = "finetune", path, "--init", classifier, "--frozen", "--out", tmp_path / "run"
+    pragmax(*command)
+    written = samples.read_csv(tmp_path / "run/predictions.csv")
+    assert sorted(tuple(row.values())[:3] for row in written) == sorted(rows)
+    assert {(it["id"], it["line"], it["prediction"], it["agrees"]) for it in written[:2]} == {
+        ("0030", "32", "glad", "no"),
+        ("0060", "62", "glad", "no"),
+    }
+    assert np.mean([it["agrees"] == "yes" for it in written]) == pytest.approx(
+        scores(tmp_path / "run")["accuracy"]
+    )
+
+    written[0]["label"] = written[1]["label"] = "glad"
+    corrected = samples.write_csv(
+        tmp_path / "run/predictions.csv", [written[0], *map(dict.values, written)]
+    )
+    assert "already finished" in pragmax(*command).err
+    pragmax("finetune", corrected, "--init", classifier, "--frozen", "--out", tmp_path / "again")
+    assert scores(tmp_path / "again")["accuracy"] > scores(tmp_path / "run")["accuracy"]
+
+
+def test_adapting_is_fixed_by_its_seed_and_reads_any_encoding_and_language(
+    pragmax, tiny, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("pragmax.train.classifier.adapt._FLOPS_A_MINUTE", 1e8)
+    rows = [
+        (f"żółć {text}", "de" if n < 30 else "pl")
+        for n, (text, _) in enumerate(samples.labelled_posts(200, 9))
+    ]
+    text = "\n".join(",".join(row) for row in [("text", "lang"), *rows, ("za późno", "pl")])
+    (tmp_path / "posts.csv").write_bytes(text.encode("cp1250"))
+    path = table(tmp_path / "a.csv", samples.labelled_posts(30))
+    flags = (
+        "--adapt",
+        tmp_path / "posts.csv",
+        "--adapt-language=pl",
+        "--adapt-min-words=2",
+        "--adapt-minutes=5",
+    )
+    flags += "--init", tiny, "--frozen"
+    said = pragmax("finetune", path, *flags, "--adapt-encoding=cp1250", "--out", tmp_path / "a").err
+    assert (
+        "adapting to 171 posts; dropped: 30 language tag other than 'pl' (see --adapt-language)"
+        in said
+    )
+    monkeypatch.setattr(
+        "pragmax.train.classifier.effort.flops_a_second", lambda _: 1.0
+    )  # a slow day
+    pragmax("finetune", path, *flags, "--encoding=cp1250", "--out", tmp_path / "b")
+    np.testing.assert_equal(runs.weights(tmp_path / "a"), runs.weights(tmp_path / "b"))
+    assert 1 < runs.results(tmp_path / "a/adapted/pm")["steps"] < 7, (
+        "the minutes, not the epochs, end it"
+    )

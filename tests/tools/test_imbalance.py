@@ -52,9 +52,12 @@ def chances(model, texts=TEXTS):
 def test_each_method_learns_and_export_refuses_it_by_name(
     finetune, refusal, tmp_path, flags, named
 ):
-    line = refusal("export", finetune(*flags), "--out", tmp_path / "exported")
+    run = finetune(*flags)
+    line = refusal("export", run, "--out", tmp_path / "exported")
     assert named in line
     assert "no class" in line
+    with pytest.raises(ValueError, match="does not recognize this architecture"):
+        transformers.pipeline("text-classification", str(run / "model"))
 
 
 def test_lsan_learns_and_is_neither_exported_nor_frozen(finetune, refusal, tmp_path):
@@ -104,7 +107,8 @@ def test_weights_favour_the_better_model_and_a_vote_the_majority(
     pragmax("ensemble", *members, "--method=vote", "--out", tmp_path / "vote")
     np.testing.assert_equal(chances(tmp_path / "weighted").argmax(axis=1), own)
     np.testing.assert_equal(chances(tmp_path / "vote").argmax(axis=1), 2 - own)
-    scores = json.loads(pragmax("evaluate", tmp_path / "weighted", dev, "--json").out)
+    new = samples.write_csv(tmp_path / "b.csv", [("text", "label"), *samples.labelled_posts(60, 8)])
+    scores = json.loads(pragmax("evaluate", tmp_path / "weighted", new, "--json").out)
     assert scores["macro_f1"] > 0.9
 
 

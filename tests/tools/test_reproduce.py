@@ -109,10 +109,10 @@ def test_zero_shot_pools_the_english_labels_and_trains_once(
         (["benchmark", "--tasks=emotoin"], "did you mean 'emotion'"),
         (["benchmark", "--tasks=emotion,offense"], "get it from SemEval-2019"),
         (["zero-shot"], "no such task is found"),
-        (["benchmark", "--percents=5"], "is for few-shot"),
+        (["benchmark", "--percents=5"], "only for the experiment few-shot"),
         (["benchmark", "--shard=2/2"], "from 0 to N-1"),
         (["benchmark", "--config.seed=4"], "set by --seeds"),
-        (["few-shot", "--frozen", "--steps=3"], "takes no steps"),
+        (["few-shot", "--frozen", "--steps=3"], "only for training without --frozen"),
     ],
 )
 def test_a_bad_experiment_is_refused_before_it_starts(

@@ -24,6 +24,11 @@ def words(data, tiny, tmp_path):
     return "reproduce", "pcl", "--data", data, "--out", tmp_path / "out", "--init", tiny, *keys
 
 
+def write_glove(folder):
+    (folder / "glove.txt").write_text("tea 1 2\n")
+    return folder / "glove.txt"
+
+
 def submitted(path):
     return np.loadtxt(path, int, delimiter=",")
 
@@ -33,14 +38,17 @@ def test_yes_to_everything_scores_as_published(public_data):
     rows = [labelled.examples[row] for row in labelled.rows_in("test")]
     truth = np.array([[label in row.labels for label in ("pcl", *KINDS)] for row in rows])
     yes = np.ones_like(truth)
-    scores = mean_f1(truth[:, :1], yes[:, :1]), *task_b_scores(truth[:, 1:], yes[:, 1:])
+    each = np.arange(len(rows))
+    scores = mean_f1(truth[:, :1], yes[:, :1], each), *task_b_scores(truth[:, 1:], yes[:, 1:], each)
     assert [round(score.value, 4) for score in scores] == [0.1736, 0.0585, 0.4499]
 
 
 def test_scores_equal_scikit_learns_also_for_a_kind_that_never_occurs():
     truth, said = np.random.default_rng(0).random((2, 300, 7)) < [0.3, 0.2, 0.1, 0.1, 0.1, 0.02, 0]
     positive = truth.any(axis=1)
-    for score, rows in zip(task_b_scores(truth, said), (slice(None), positive), strict=True):
+    for score, rows in zip(
+        task_b_scores(truth, said, np.arange(300)), (slice(None), positive), strict=True
+    ):
         expected = f1_score(truth[rows], said[rows], average="macro", zero_division=0)
         assert score.low < score.value == pytest.approx(expected)
         assert score.value < score.high
@@ -98,6 +106,8 @@ def test_the_papers_systems_run_and_one_without_weights_is_skipped(
     member = tmp_path / "out/members/a-troberta-seed0/model/pragmax.json"
     stages = [stage["objective"] for stage in json.loads(member.read_text())["history"]]
     assert stages == ["masked_tokens", "classifier"]
+    kept = {path.name for path in (tmp_path / "out").rglob("*")}
+    assert not kept & {"made_up.json", "related.jsonl", "corpus.json"}, "these hold texts"
     assert "steps was 2, and is 3" in refusal(*words, "--steps=3")
 
 
@@ -105,6 +115,9 @@ def test_what_is_missing_or_misspelt_is_named(refusal, words, tmp_path):
     assert "lsan" in refusal(*words, "--systems", "lsam")
     assert "ask its owners" in refusal(*words, "--data", tmp_path)
     assert "not a key to set" in refusal(*words, "--config.word_vectors=glove.txt")
+    assert "--word-vectors would have no effect" in refusal(
+        *words, "--word-vectors", write_glove(tmp_path)
+    )
     assert not (tmp_path / "out").exists()
 
 
@@ -130,6 +143,9 @@ def test_the_comparisons_learn_both_tasks_and_are_named_for_their_vectors(
     assert min(float(row["task_b_f1"]) for row in rows) > 0.6
     new = samples.write_csv(tmp_path / "a.csv", [("text",), ("a new sentence",)])
     assert "only for the sentences" in refusal("predict", out / "systems/elmo_bilstm/task_a", new)
+    a_paragraph = samples.posts_with_moods(1)[0][0].encode()
+    files = (path for path in out.glob("[ms]*/**/*") if path.is_file())
+    assert not [path for path in files if a_paragraph in path.read_bytes()]
 
 
 def test_ulmfit_learns_the_language_first(pragmax, words, tmp_path):

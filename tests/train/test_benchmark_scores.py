@@ -66,7 +66,7 @@ def test_the_paired_bootstrap_gives_scipys_interval():
     true = np.arange(400) % 4
     weaker = guesses(true, 4, 0.5, seed=0)
     better = np.where(np.arange(400) < 40, true, weaker)  # so alike that only pairing tells
-    bootstrap = PairedBootstrap(len(true))
+    bootstrap = PairedBootstrap(np.arange(len(true)))
     high, low = (
         bootstrap.scores([Predictions(TASKS["emotion"], true, it)]) for it in (better, weaker)
     )

@@ -1,10 +1,16 @@
+import dataclasses
+import json
+
 import numpy as np
 import pytest
 import torch
 import transformers
 
+from pragmax import InputError
+from pragmax.input_pipeline.text.normalize import exported_steps
 from pragmax.train.saved import model_folder
 from pragmax.train.saved.export import export
+from pragmax.train.saved.model_card import model_card
 from pragmax.train.saved.model_folder import ModelFolder
 
 import samples
@@ -42,6 +48,8 @@ def test_a_pipeline_on_raw_posts_gives_predicts_probabilities(pragmax, classifie
     assert theirs == predicted_probabilities(pragmax, out, table), "an export opens here again"
     card = (out / "README.md").read_text()
     assert "cross, glad, low" in card
+    scores = json.loads((classifier / "scores.json").read_text())
+    assert f"macro-F1 {scores['macro_f1']:.3f} (95% interval" in card
     assert str(classifier.parent) not in card + (out / "pragmax.json").read_text()
 
 
@@ -55,8 +63,9 @@ def test_a_classifier_of_pairs_exports(pragmax, refusal, tmp_path, family):
     pragmax("export", run, "--out", tmp_path / "exported")
     inputs = [{"text": text, "text_pair": topic} for text, topic, _ in rows]
     theirs = pipeline_probabilities(tmp_path / "exported", inputs)
-    assert theirs == predicted_probabilities(pragmax, run, table, flag)
-    assert "add --pair-column" in refusal("evaluate", run, table)
+    assert theirs == predicted_probabilities(pragmax, run, table), "it remembers the column"
+    single = samples.write_csv(tmp_path / "b.csv", [("text", "label"), ("tea", "glad")])
+    assert "add --pair-column" in refusal("evaluate", run, single)
 
 
 def test_a_masked_token_export_is_still_tied_and_fills_masks(pragmax, tiny, tmp_path):
@@ -93,7 +102,7 @@ def test_a_surrogate_model_exports_as_an_encoder_for_a_new_head(pragmax, tiny, c
 @pytest.mark.parametrize("name", ["FacebookAI/xlm-roberta-base", "google-bert/bert-base-uncased"])
 def test_tokenizers_with_their_own_normaliser_export_and_come_back(tmp_path, name):
     ours = model_folder.Tokenizer.load(model_folder.find_model(name, weights=False))
-    (tmp_path / "tokenizer.json").write_text(ours.exported_source())
+    (tmp_path / "tokenizer.json").write_text(ours.exported_source(exported_steps()))
     theirs = transformers.PreTrainedTokenizerFast.from_pretrained(
         tmp_path, split_special_tokens=True
     )
@@ -110,6 +119,31 @@ def test_an_export_that_pytorch_reads_differently_is_not_written(classifier, tmp
         return weights | {"classifier.dense.weight": weights["classifier.dense.weight"].T.copy()}
 
     monkeypatch.setattr(model_folder.weights, "to_pytorch", transposed)
-    with pytest.raises(RuntimeError, match="differs from PyTorch"):
+    with pytest.raises(InputError, match="differs from PyTorch"):
         export(ModelFolder.open(str(classifier)), tmp_path / "exported")
     assert list(tmp_path.iterdir()) == []
+
+
+def test_large_hidden_states_are_held_to_a_relative_bound(pragmax, tmp_path):
+    model = samples.save_tiny_model(tmp_path / "large", auto=transformers.AutoModel)
+    with torch.no_grad():
+        model.encoder.layer[-1].output.LayerNorm.weight *= 1e4
+    model.save_pretrained(tmp_path / "large")
+    assert "PyTorch agrees" in pragmax("export", tmp_path / "large", "--out", tmp_path / "out").out
+
+
+def test_a_card_shows_labels_as_text(classifier):
+    description = ModelFolder.open(str(classifier)).description
+    labels = "_i_", "not_hate", "<b>~x~"
+    card = model_card("name", dataclasses.replace(description, labels=labels), None)
+    assert r"\_i\_, not_hate, &lt;b&gt;\~x\~" in card
+
+
+def test_pickled_weights_are_not_read_by_a_pytorch_that_would_run_their_code(
+    refusal, tmp_path, monkeypatch
+):
+    model = samples.save_tiny_model(tmp_path / "old", intermediate_size=7)
+    (tmp_path / "old/model.safetensors").unlink()
+    torch.save(model.state_dict(), tmp_path / "old/pytorch_model.bin")
+    monkeypatch.setattr(torch, "__version__", "2.5.1+cpu")
+    assert "install 2.6 or later" in refusal("export", tmp_path / "old", "--out", tmp_path / "out")

@@ -1,5 +1,7 @@
 """What a run does when it is killed, or its disk or its loss fails it."""
 
+import asyncio
+import gc
 import os
 import random
 import re
@@ -11,6 +13,7 @@ import time
 import numpy as np
 import pytest
 
+from pragmax.train.saved.quiet import quieten_orbax
 from pragmax.train.step import Stepper
 
 from runs import logged, results, rewind, started, steps_logged, wait_until, weights
@@ -143,3 +146,19 @@ def test_a_checkpoint_that_cannot_be_reached_is_not_called_damaged(
     rewind(tmp_path, 6)
     monkeypatch.setattr("pragmax.train.saved.checkpoints.ocp.load_checkpointables", unreachable)
     assert "checkpoints/6 (UNAUTHENTICATED" in refusal(*command)
+
+
+def test_the_transfers_that_orbax_abandons_after_a_failure_are_not_reported(caplog):
+    """It drops them when the first fails, and asyncio reports each once it is collected."""
+
+    async def abandon(module):
+        names = {"__name__": module}
+        exec("async def read(): raise ValueError(__name__)", names)
+        task = asyncio.create_task(names["read"]())
+        await asyncio.wait([task])
+
+    quieten_orbax()
+    for module in ("orbax.checkpoint", "a_users_own"):
+        asyncio.run(abandon(module))
+    gc.collect()
+    assert [str(it.exc_info[1]) for it in caplog.records if it.name == "asyncio"] == ["a_users_own"]

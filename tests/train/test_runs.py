@@ -6,11 +6,15 @@ import re
 import shutil
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from pragmax.input_pipeline.corpus.store import Manifest
+from pragmax.input_pipeline.text.cues import Kind
+from pragmax.train.objectives.objective import Question, rows_of
+from pragmax.train.objectives.pretraining import MaskedTokens
 from pragmax.train.progress import Progress
 from pragmax.train.saved.model_folder import ModelFolder
 
@@ -125,3 +129,21 @@ def test_float16_with_a_loss_scale_follows_float32s_curve(pragmax, launch, tmp_p
     )
     assert full[-1]["loss"] < 0.8 * full[0]["loss"]
     assert half[-1]["loss_scale"] == 2**15 / 2 ** half[-1]["skipped_steps"]
+
+
+def test_a_checkpoint_that_lacks_a_newer_field_takes_its_default():
+    assert Progress.of({"step": 3, "checksum": 9}) == Progress(step=3)
+
+
+def test_an_objective_that_chooses_more_targets_than_it_reserved_stops_the_run(
+    refusal, launch, tmp_path, monkeypatch
+):
+    def ask(objective, batch, key):
+        selected = batch.kinds != Kind.SPECIAL
+        read = jnp.flatnonzero(selected, size=batch.slots)
+        asked = jnp.arange(batch.slots) < selected.sum()
+        return Question(rows_of(batch, batch.tokens), read, batch.tokens.ravel()[read], asked)
+
+    monkeypatch.setattr(MaskedTokens, "ask", ask)
+    assert "more targets than it has slots for" in refusal(*launch("pm:naive", tmp_path, steps=1))
+    assert not (tmp_path / "model").exists()

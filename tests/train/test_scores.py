@@ -1,5 +1,7 @@
 """Scores, intervals and calibration, against scikit-learn, SciPy and known answers."""
 
+import functools
+
 import numpy as np
 import pytest
 import scipy.special
@@ -7,8 +9,11 @@ import scipy.stats
 from sklearn import metrics
 
 from pragmax.tools.report.page import calibration_points
-from pragmax.train.classifier.calibration import calibrate
-from pragmax.train.metrics import classification_scores
+from pragmax.train.classifier.calibration import calibrate, with_same_labels
+from pragmax.train.classifier.fold_calibration import Answered, calibrate_models
+from pragmax.train.classifier.verdict import verdict
+from pragmax.train.decision import Decision
+from pragmax.train.metrics import Lead, classification_scores, lead, resamples
 
 
 def answers(matrix):
@@ -70,3 +75,109 @@ def test_only_two_uneven_labels_get_a_threshold():
 
     assert thresholds(0) == ()
     assert 0.15 <= thresholds(-2.5)[0] <= 0.35
+
+
+def test_a_label_with_no_hits_has_wilsons_interval_and_not_a_point():
+    scores = classification_scores([(0,)] * 92 + [(1,)] * 8, [(0,)] * 100, "ab")
+    high = scipy.stats.binomtest(0, 8).proportion_ci(method="wilson").high
+    assert scores["per_label"]["b"]["f1_interval"] == pytest.approx([0, 2 * high / (1 + high)])
+    flawless = classification_scores([(0,), (1,)] * 15, [(0,), (1,)] * 15, "ab")
+    wilson = scipy.stats.binomtest(30, 30).proportion_ci(method="wilson")
+    assert flawless["accuracy_interval"] == pytest.approx(wilson)
+    assert flawless["macro_f1_interval"][0] < 0.95
+
+
+def test_copies_of_a_row_make_no_interval_narrower():
+    true, predicted = (list(zip(it)) for it in np.random.default_rng(0).integers(2, size=(2, 100)))
+    once = classification_scores(true, predicted, "ab")
+    thrice = classification_scores(true * 3, predicted * 3, "ab", np.tile(np.arange(100), 3))
+    assert thrice["macro_f1_interval"] == pytest.approx(once["macro_f1_interval"])
+    assert set(map(tuple, resamples(np.array([7, 3, 7]))[:, [0, 2]])) == {(0, 0), (1, 1), (2, 2)}
+
+
+def test_a_lead_has_scipys_paired_interval_and_chance_is_a_shuffle():
+    draw = np.random.default_rng(0)
+    true = draw.integers(3, size=300)
+    ours, theirs = (
+        np.where(draw.random(300) < it, true, draw.integers(2, size=300)) for it in (0.6, 0.5)
+    )
+
+    def macro_f1(true, predicted):
+        return metrics.f1_score(true, predicted, average="macro")
+
+    def difference(true, ours, theirs):
+        return macro_f1(true, ours) - macro_f1(true, theirs)
+
+    found = lead(*(list(zip(it)) for it in (true, ours, theirs)))
+    resampled = scipy.stats.bootstrap(
+        (true, ours, theirs), difference, paired=True, n_resamples=1000, method="percentile", rng=0
+    )
+    assert found.difference == pytest.approx(difference(true, ours, theirs))
+    assert found[1:] == pytest.approx(resampled.confidence_interval, abs=0.015)
+    shuffled = np.mean([difference(true, ours, draw.permutation(ours)) for _ in range(200)])
+    assert lead(list(zip(true)), list(zip(ours)), None).difference == pytest.approx(
+        shuffled, abs=0.005
+    )
+
+
+@pytest.mark.parametrize(
+    ("chance", "tfidf", "finding"),
+    [
+        ((0.1, 0.05, 0.15), (0.003, -0.04, 0.05), "cannot be told apart from counting words"),
+        ((0.1, 0.05, 0.15), (0.06, 0.01, 0.1), "is better than counting words"),
+        ((0.1, 0.05, 0.15), (-0.06, -0.1, -0.01), "is worse than counting words"),
+        ((0.04, -0.01, 0.09), (0.03, 0.01, 0.05), "cannot be told apart from guessing"),
+    ],
+)
+def test_a_verdict_is_always_given_and_heeds_the_interval(chance, tfidf, finding):
+    assert finding in verdict(0.264, {"chance": Lead(*chance), "TF-IDF": Lead(*tfidf)})
+
+
+def rare_logits(draw, rows):
+    logits = np.stack([np.zeros(rows), draw.normal(-3.2, 1, size=rows)], axis=1)
+    true = (draw.random(rows) < scipy.special.expit(logits[:, 1])).astype(int)
+    return logits, list(zip(true))
+
+
+@pytest.mark.parametrize("fixed", [(), (0.3,)])
+def test_biases_undo_class_weights_also_with_a_fixed_threshold(fixed):
+    logits, true = rare_logits(np.random.default_rng(0), 20_000)
+    weighted = logits + np.log([1, 15])
+    decision = calibrate(weighted, true, multi_label=False, fixed=fixed)
+    assert (
+        np.abs(decision.probabilities(weighted) - scipy.special.softmax(logits, -1)).mean() < 0.005
+    )
+    assert decision.thresholds == pytest.approx(fixed or [0.13], abs=0 if fixed else 0.07)
+
+
+def test_the_folds_calibrate_a_final_model_whose_logits_are_on_another_scale():
+    draw = np.random.default_rng(0)
+
+    def answered(scale, lean):
+        logits, true = rare_logits(draw, 5000)
+        return Answered(scale * logits + [0, lean], true)
+
+    models = (0.1, 0.3), (0.15, 0.2), (0.8, 2.0)
+    held_out = [answered(*models[0]), answered(*models[1]), Answered(np.empty((0, 2)), [])]
+    calibrator = functools.partial(calibrate, multi_label=False)
+    decision = calibrate_models([answered(*it) for it in models], held_out, calibrator)[-1]
+    logits, _ = rare_logits(draw, 5000)
+    found = decision.probabilities(0.8 * logits + [0, 2.0])
+    assert np.abs(found - scipy.special.softmax(logits, -1)).mean() < 0.01
+
+
+@pytest.mark.parametrize(
+    "decision",
+    [Decision(False), Decision(True, thresholds=(0.35,) * 3), Decision(True, 2.0, (0.2, 0.5, 0.8))],
+)
+def test_calibrating_last_changes_no_label(decision):
+    draw = np.random.default_rng(0)
+    logits = draw.normal(size=(2000, 3))
+    true = list(zip((logits + draw.gumbel(size=logits.shape) - [0, 1, 3]).argmax(axis=1)))
+    after = with_same_labels(decision, logits, true)
+    assert after.answers(after.probabilities(logits)) == decision.answers(
+        decision.probabilities(logits)
+    )
+    assert after.probabilities(logits).mean(axis=0) == pytest.approx(
+        np.bincount(np.ravel(true)) / 2000, abs=0.002
+    )

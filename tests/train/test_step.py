@@ -181,7 +181,7 @@ def test_gradients_and_twenty_adamw_steps_agree_with_pytorch(tmp_path, tokenizer
         optimizer.step()
         schedule.step()
         state, report = stepper.step(state, pack(posts, objective), key)
-        assert tuple(report) == pytest.approx((loss.item(), norms[-1]), rel=1e-4)
+        assert report[:2] == pytest.approx((loss.item(), norms[-1]), rel=1e-4)
 
     after = to_pytorch(stepper.model(state))
     assert_close(after, {key: value.detach().numpy() for key, value in named.items()}, 1e-4)
@@ -250,7 +250,7 @@ def test_posts_with_nothing_to_mask_have_a_finite_loss(tiny, tokenizer):
     objective = objective_named("masked", tokenizer)
     stepper, state = start(tiny, objective)
     _, report = stepper.step(state, pack(samples.encode(tokenizer, ["", ""]), objective), KEY)
-    assert tuple(report) == (0, 0)
+    assert report[:2] == (0, 0)
 
 
 def test_an_overflow_in_float16_skips_the_step_and_is_counted(tiny, tokenizer):

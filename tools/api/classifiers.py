@@ -1,18 +1,20 @@
 """Classifiers for a notebook."""
 
+import contextlib
 import dataclasses
 import functools
 import logging
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from jaxtyping import Float
 
-from ...errors import InputError
+from ...errors import InputError, refuse_unused
 from ...input_pipeline.files.manifests import read_json
 from ...input_pipeline.files.places import typed_path
+from ...input_pipeline.labelled.encoding import note_cut
 from ...input_pipeline.labelled.examples import Example
 from ...input_pipeline.labelled.reader import Columns, read_splits
 from ...input_pipeline.tables.rows import Reading
@@ -22,16 +24,17 @@ from ...train.inference import Runner
 from ...train.predictor import Predictor
 from ...train.saved.ensemble import open_model
 from ...train.saved.model_folder import ModelFolder
-from .. import finetuning
+from ...train.saved.workdir import SCORES
+from .. import finetuning, model_tables
 from ..terminal import show_messages
-from .frames import PathLike, Texts, table_of, texts_of
+from .frames import PathLike, Texts, is_table, listed, table_of, texts_of
 
 
 class Model:
     """Get one from `load` or `finetune`. For an empty text, it predicts None and NaN."""
 
-    def __init__(self, name: str) -> None:
-        self._folder = open_model(name)
+    def __init__(self, name: str, *, unfinished: bool = False) -> None:
+        self._folder = open_model(name, unfinished=unfinished)
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -40,7 +43,7 @@ class Model:
     @property
     def scores(self) -> dict[str, Any] | None:
         """On held-out rows, if `finetune` made it."""
-        path = typed_path(self._folder.name) / finetuning.SCORES
+        path = typed_path(self._folder.name) / SCORES
         return read_json(path) if path.exists() else None
 
     def predict(self, texts: Texts, pairs: Iterable[str] | None = None) -> list[Any]:
@@ -52,18 +55,42 @@ class Model:
     def probabilities(
         self, texts: Texts, pairs: Iterable[str] | None = None
     ) -> Float[np.ndarray, "texts labels"]:
-        if self._folder.description.paired and pairs is None:
+        firsts, seconds = self._columns_of(texts)
+        if pairs is not None:
+            seconds = texts_of([pairs] if isinstance(pairs, str) else pairs)
+        if self._folder.description.paired and seconds is None:
             raise InputError(f"{self._folder.name} reads pairs of texts; give `pairs` too")
-        self._predictor.check_pairs(pairs is not None)
-        firsts, seconds = texts_of(texts), None if pairs is None else texts_of(pairs)
+        self._predictor.check_pairs(seconds is not None)
         if seconds is not None and len(seconds) != len(firsts):
             counts = f"{len(firsts)} texts and {len(seconds)} pairs"
             raise InputError(f"there are {counts}; give one each")
-        return self._predictor.predict(firsts, seconds)
+        with self._noting_cuts(self._predictor, len(firsts)):
+            return self._predictor.predict(firsts, seconds)
 
     def embed(self, texts: Texts) -> Float[np.ndarray, "texts hidden"]:
         """The last hidden state of each text's first token, which is what a head reads."""
-        return self._encoder.on_examples([Example(normalize(it), ()) for it in texts_of(texts)])
+        examples = [Example(normalize(text), ()) for text in self._columns_of(texts)[0]]
+        with self._noting_cuts(self._encoder, len(examples)):
+            return self._encoder.on_examples(examples)
+
+    def _columns_of(self, texts: Texts) -> tuple[list[str], list[str] | None]:
+        """The texts, and their pairs if a table has the model's own column for those."""
+        own = self._folder.description
+        if not is_table(texts := listed(texts)):
+            return texts_of(texts), None
+        if isinstance(texts, str | os.PathLike):
+            table = model_tables.open_for(own, typed_path(str(texts)), Reading())
+        else:
+            table = model_tables.with_own_column(own, functools.partial(table_of, texts), Reading())
+        rows, pair = list(table.rows()), model_tables.pair_column(own, table, None)
+        seconds = [row.text(pair) for row in rows] if pair else None
+        return [row.text(table.text_column) for row in rows], seconds
+
+    @contextlib.contextmanager
+    def _noting_cuts(self, reader: Predictor | Runner, texts: int) -> Iterator[None]:
+        before = reader.truncated
+        yield
+        note_cut(reader.truncated - before, texts, self._folder.description.max_length)
 
     @functools.cached_property
     def _predictor(self) -> Predictor:
@@ -74,9 +101,9 @@ class Model:
         return Runner(ModelFolder.at(self._folder.name, self._folder.path), head=False)
 
 
-def load(model: PathLike) -> Model:
+def load(model: PathLike, *, unfinished: bool = False) -> Model:
     """From the folder of a run, a Hugging Face folder, or a name on the hub."""
-    return Model(str(model))
+    return Model(str(model), unfinished=unfinished)
 
 
 def finetune(
@@ -90,6 +117,7 @@ def finetune(
     pair_column: str | None = None,
     split_column: str | None = None,
     multi_label: bool | None = None,
+    blanks: str | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
     dev: Any = None,
@@ -109,10 +137,15 @@ def finetune(
     network: str = "",
     word_vectors: PathLike = "",
     clean: bool = False,
-    max_length: int = Options.max_length,
+    keep_cues: bool = False,
+    max_length: int | None = None,
     adapt: PathLike | Sequence[PathLike] | None = None,
-    adapt_minutes: int = Options.adapt_minutes,
+    adapt_minutes: int | None = None,
     adapt_text_column: str | None = None,
+    adapt_encoding: str | None = None,
+    adapt_sheet: str | None = None,
+    adapt_language: str | None = None,
+    adapt_min_words: int | None = None,
     precision: str = Options.precision,
     seed: int = 0,
 ) -> Model:
@@ -120,15 +153,21 @@ def finetune(
     given = dict(locals())
     if not logging.getLogger("pragmax").hasHandlers():
         show_messages()
-    columns = Columns(_listed(label_column), pair_column, split_column, multi_label)
+    columns = Columns(_listed(label_column), pair_column, split_column, multi_label, blanks)
     reading = Reading(text_column, encoding, sheet)
     others = {it: table_of(given[it], reading) for it in ("dev", "test") if given[it] is not None}
-    rows = data if labels is None else {"text": texts_of(data), "label": labels}
+    rows = data
+    if labels is not None:
+        rows = {text_column or "text": texts_of(data, text_column), "label": labels}
+        unused: dict[str, str] = dict.fromkeys(
+            ("label_column", "pair_column", "split_column"), "a table without `labels`"
+        )
+        refuse_unused((name for name in unused if given[name]), unused)
     labelled = read_splits(table_of(rows, reading), others, columns)
     shared: dict[str, Any] = {it.name: given[it.name] for it in dataclasses.fields(Options)}
     shared |= {"init": str(init), "word_vectors": str(word_vectors)}
     shared |= {"adapt": _listed(adapt or ()), "task_labels": ",".join(_listed(task_labels))}
-    finetuning.finetune(labelled, Options(**shared), typed_path(str(out)))
+    finetuning.finetune(labelled, Options(**shared), reading, typed_path(str(out)))
     return load(out)
 
 

@@ -1,6 +1,7 @@
 """Texts and tables from what a notebook holds: lists, dicts and data frames."""
 
 import os
+from pathlib import Path
 from typing import Any
 
 import pyarrow
@@ -9,20 +10,37 @@ from ...errors import InputError
 from ...input_pipeline.files.places import typed_path
 from ...input_pipeline.tables import parquet
 from ...input_pipeline.tables.rows import Reading, as_text
-from ...input_pipeline.tables.table import Table
+from ...input_pipeline.tables.table import SUFFIXES, Table, suffix_of
 
 PathLike = str | os.PathLike[str]
 Texts = Any
-"""One text, several, or a data frame with a column of them."""
+"""One text, several, or a data frame or file with a column of them."""
 
 
-def texts_of(texts: Texts) -> list[str]:
-    if not (isinstance(texts, dict) or hasattr(texts, "columns")):
-        texts = [texts] if isinstance(texts, str) else _cells(texts)
-        if not any(isinstance(cell, dict) for cell in texts):
-            return [as_text(cell) for cell in texts]
-    table = table_of(texts, Reading())
+def texts_of(texts: Texts, text_column: str | None = None) -> list[str]:
+    if not is_table(texts := listed(texts)):
+        return [as_text(cell) for cell in texts]
+    table = table_of(texts, Reading(text_column))
     return [row.text(table.text_column) for row in table.rows()]
+
+
+def listed(texts: Texts) -> Any:
+    """A list of cells, unless it is a data frame, a dict of columns or the name of a file."""
+    if isinstance(texts, str) and not _names_a_file(texts):
+        return [texts]
+    whole = isinstance(texts, str | os.PathLike | dict) or hasattr(texts, "columns")
+    return texts if whole else _cells(texts)
+
+
+def is_table(texts: Any) -> bool:
+    return not isinstance(texts, list) or any(isinstance(cell, dict) for cell in texts)
+
+
+def _names_a_file(text: str) -> bool:
+    """A post that ends in such a name has other words too, or is a link."""
+    if suffix_of(Path(text)) not in SUFFIXES or "://" in text.removeprefix("gs://"):
+        return False
+    return len(text.split()) == 1 or os.path.isfile(text)  # noqa: PTH113  (it takes any text)
 
 
 def _cells(column: Any) -> list[Any]:

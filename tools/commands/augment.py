@@ -25,10 +25,12 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_FOR_ONE_METHOD = {
-    "wordnet": "eda",
-    "translators": "back-translation",
-    "prompts": "back-translation",
+_METHODS_OF = {
+    "init": ("contextual", "eda"),
+    "rate": ("contextual", "eda"),
+    "wordnet": ("eda",),
+    "translators": ("back-translation",),
+    "prompts": ("back-translation",),
 }
 
 
@@ -38,9 +40,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     methods = ("contextual", "eda", "back-translation")
     parser.add_argument("--method", choices=methods, default=methods[0], help="default: contextual")
     options.add_init(parser)
+    parser.set_defaults(init=None)
     options.add_number(parser, "--copies", 1, "of each row", highest=100)
-    about = "the share of a text's words to change (default: %(default)s)"
-    parser.add_argument("--rate", type=options.up_to(1), default=0.1, metavar="P", help=about)
+    about = "the share of a text's words to change (default: 0.1)"
+    parser.add_argument("--rate", type=options.up_to(1), metavar="P", help=about)
     about = "copy only the rows that have this value in this column"
     parser.add_argument("--only", metavar="C=VALUE", help=about)
     about = "for eda, WordNet's dict folder (default: the nearest words in --init's embeddings)"
@@ -54,15 +57,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from ...input_pipeline.labelled.examples import MADE_FROM
     from ...input_pipeline.labelled.reader import MAX_ROWS
-    from ...input_pipeline.tables.table import Table
     from ...input_pipeline.tables.writer import check_writable, write_table
     from ...input_pipeline.text.normalize import normalize
 
-    for flag, method in _FOR_ONE_METHOD.items():
-        if vars(arguments)[flag] and arguments.method != method:
-            raise InputError(f"--{flag} is for --method {method}; add that, or leave it out")
+    unused = {"init": "eda without --wordnet"} if arguments.wordnet else {}
+    for flag, methods in _METHODS_OF.items():
+        if arguments.method not in methods:
+            unused[flag] = f"--method {' or '.join(methods)}"
+    options.refuse_unused_flags(arguments, unused)
     options.check_out_table(arguments)
-    table = Table.open(arguments.file, options.reading(arguments))
+    table = options.open_table(arguments)
     columns, total = table.survey()
     if total > MAX_ROWS:
         raise InputError(f"{table.path} has over {MAX_ROWS:,} rows; give a sample of them")
@@ -72,7 +76,8 @@ def run(arguments: argparse.Namespace) -> None:
 
     from ...train.augment.methods import Augmentation
 
-    how = {name: vars(arguments)[name] for name in ("method", "init", "rate", *_FOR_ONE_METHOD)}
+    given = {name: value for name in _METHODS_OF if (value := vars(arguments)[name])}
+    how = {"method": arguments.method, "init": options.DEFAULT_MODEL, **given}
     texts = [normalize(row.text(text)) for row in chosen]
     copies = Augmentation(**how).copies(texts, arguments.copies, arguments.seed)
     source = table.find((MADE_FROM,)) or MADE_FROM

@@ -87,7 +87,10 @@ def _run(title: str, command: ModuleType, words: str) -> None:
 
 
 def _write_sample(folder: Path) -> None:
-    """Unlabelled posts are the training sentences with each cue of their emotion in turn."""
+    """Unlabelled posts are half of the training sentences, with each cue of their emotion in turn.
+
+    The other half are new to the surrogate model, and so can be scored.
+    """
     from ...input_pipeline.files.outputs import write_text
     from ...input_pipeline.tables.writer import write_table
 
@@ -97,7 +100,7 @@ def _write_sample(folder: Path) -> None:
     posts = (
         f"{text} {cue}\n"
         for one in emotions.values()
-        for text in one["train"]
+        for text in one["train"][::2]
         for cue in one["cues"]
     )
     write_text(folder / "posts.txt", "".join(posts))

@@ -14,46 +14,52 @@ import argparse
 from ...errors import InputError
 from .. import options
 
+_FOR_DEV = (
+    *("text_column", "label_column", "pair_column", "split_column"),
+    *("blanks", "encoding", "sheet", "precision"),
+)
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("models", nargs="+", metavar="MODEL", help=options.MODEL_HELP)
     options.add_out_folder(parser, local=True)
     about = "default: weighted with --dev, and mean without"
     parser.add_argument("--method", choices=("weighted", "mean", "vote"), help=about)
-    about = "a table to tune on: rows that no model learned from, and that you do not report"
+    about = "a table to tune on; rows that a member learned from are left out"
     parser.add_argument("--dev", type=options.place, metavar="FILE", help=about)
     options.add_threshold(parser)
     options.add_reading(parser)
     options.add_labels(parser)
-    options.add_columns(parser, "pair")
+    options.add_columns(parser, "pair", "split")
     options.add_precision(parser, "float32")
+    parser.set_defaults(precision=None)
 
 
 def run(arguments: argparse.Namespace) -> None:
     from ...input_pipeline.files.outputs import new_folder, require_unused
-    from ...input_pipeline.labelled.reader import Columns, read_for_model
-    from ...input_pipeline.tables.table import Table
 
     method = arguments.method or ("weighted" if arguments.dev else "mean")
     if method == "weighted" and not arguments.dev:
         raise InputError("weights are searched on labelled rows; add --dev FILE")
-    if method == "vote" and arguments.dev:
-        raise InputError("a vote has nothing to tune; leave out --dev")
+    unused = {} if arguments.dev else dict.fromkeys(_FOR_DEV, "--dev")
+    if method == "vote":
+        unused |= dict.fromkeys(("dev", "threshold"), "a mean, since a vote has nothing to tune")
+    options.refuse_unused_flags(arguments, unused)
     require_unused(arguments.out)
-    table = arguments.dev and Table.open(arguments.dev, options.reading(arguments))
 
     from ...train.classifier.ensembling import Joining, Tuning
     from ...train.predictor import Predictor
     from ...train.saved.ensemble import open_model
+    from ..model_tables import read_labelled_for
 
     joining = Joining([open_model(name) for name in arguments.models], arguments.threshold)
     tuning = None
-    if table:
-        columns = Columns(arguments.label_column, arguments.pair_column, None, joining.multi_label)
-        tuning = Tuning(read_for_model(table, columns, joining.labels), logits := [])
+    if arguments.dev:
+        (table,) = read_labelled_for(joining.description, [arguments.dev], arguments)
+        tuning = Tuning(joining.unlearned(table), logits := [])
         for member in joining.members:
-            predictor = Predictor(member, arguments.precision)
-            predictor.check_pairs(bool(arguments.pair_column))
+            predictor = Predictor(member, arguments.precision or "float32")
+            predictor.check_pairs(bool(table.columns["pair"]))
             logits.append(predictor.on_examples(tuning.rows.examples))
     with new_folder(arguments.out) as scratch:
         joining.save(scratch, method, tuning)

@@ -10,7 +10,7 @@ from .. import options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help=options.MODEL_HELP)
+    options.add_model(parser)
     options.add_out_folder(parser, local=True)
     about = "export a surrogate model with its hashtag or emoji head, not as a bare encoder"
     parser.add_argument("--keep-head", action="store_true", help=about)
@@ -20,9 +20,8 @@ def run(arguments: argparse.Namespace) -> None:
     from ...train.saved.export import export
     from ...train.saved.model_folder import ModelFolder
 
-    difference = export(
-        ModelFolder.open(arguments.model), arguments.out, keep_head=arguments.keep_head
-    )
+    folder = ModelFolder.open(arguments.model, unfinished=arguments.unfinished)
+    difference = export(folder, arguments.out, keep_head=arguments.keep_head)
     if difference is None:
         print(f"exported to {arguments.out}; not checked, as PyTorch is not installed")
     else:

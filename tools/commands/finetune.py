@@ -1,6 +1,7 @@
 """Train a classifier on a labelled table, and score it on rows that it did not learn from.
 
-It writes the model, scores.json and report.html. Run it again, and it resumes.
+It writes the model, report.html, scores.json, and a table of its held-out predictions with
+likely wrong labels first. Run it again, and it resumes.
 
 examples:
   pragmax finetune labelled.xlsx --out classifier
@@ -11,7 +12,7 @@ import argparse
 import dataclasses
 
 from ...errors import InputError
-from ...train.classifier.options import Options
+from ...train.classifier.options import ADAPT_MINUTES, MOST_FOLDS, Options
 from .. import options
 
 
@@ -31,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         about = f"a table of its own to {use}"
         parser.add_argument(f"--{split}", type=options.place, metavar="FILE", help=about)
     about = "cross-validate in N folds (default: 3 under 2,000 rows)"
-    options.add_number(parser, "--folds", None, about, lowest=2, highest=20)
+    options.add_number(parser, "--folds", None, about, lowest=2, highest=MOST_FOLDS)
 
     about = "fit only a head: far faster, and usually less accurate"
     parser.add_argument("--frozen", action="store_true", help=about)
@@ -57,12 +58,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_word_vectors(parser)
     about = "drop links, punctuation, symbols and emoji, and spell contractions out"
     parser.add_argument("--clean", action="store_true", help=about)
-    options.add_max_length(parser, Options.max_length, highest=4096)
+    about = "let the model see hashtags and emoji that give a label away, such as #sarcasm"
+    parser.add_argument("--keep-cues", action="store_true", help=about)
+    about = "keep a text's first N tokens (default: all that the encoder can read)"
+    options.add_number(parser, "--max-length", None, about, lowest=8, highest=4096)
 
     about = "first learn from the hashtags and emoji of these unlabelled posts"
     parser.add_argument("--adapt", nargs="+", default=[], metavar="POSTS", help=about)
+    about = f"to spend on them, as counted for two ordinary cores (default: {ADAPT_MINUTES})"
+    options.add_number(parser, "--adapt-minutes", None, about)
     parser.add_argument("--adapt-text-column", metavar="C", help="their column of posts")
-    options.add_number(parser, "--adapt-minutes", Options.adapt_minutes, "to spend on them")
+    parser.add_argument("--adapt-encoding", metavar="NAME", help="their encoding")
+    parser.add_argument("--adapt-sheet", metavar="NAME", help="their sheet of an Excel file")
+    about = "drop those tagged with another language (default: any)"
+    parser.add_argument("--adapt-language", metavar="CODE", help=about)
+    options.add_number(
+        parser, "--adapt-min-words", None, "drop shorter ones (default: 5)", lowest=0
+    )
     options.add_precision(parser, Options.precision)
     options.add_seed(parser)
 
@@ -74,7 +86,8 @@ def run(arguments: argparse.Namespace) -> None:
     if not (arguments.out or arguments.check):
         raise InputError("there is nowhere to put the classifier; add --out DIR")
     given, reading = vars(arguments), options.reading(arguments)
-    names = ("label_column", "pair_column", "split_column", "multi_label")
+    chosen = Options(**{field.name: given[field.name] for field in dataclasses.fields(Options)})
+    names = ("label_column", "pair_column", "split_column", "multi_label", "blanks")
     others = {split: Table.open(given[split], reading) for split in ("dev", "test") if given[split]}
     table = Table.open(arguments.file, reading)
     labelled = read_splits(table, others, Columns(*map(given.__getitem__, names)))
@@ -84,8 +97,7 @@ def run(arguments: argparse.Namespace) -> None:
     from ..finetuning import check, finetune
     from ..report.scores import print_scores
 
-    chosen = Options(**{field.name: given[field.name] for field in dataclasses.fields(Options)})
     if arguments.check:
-        check(labelled, chosen)
+        check(labelled, chosen, reading, arguments.out)
     else:
-        print_scores(finetune(labelled, chosen, arguments.out))
+        print_scores(finetune(labelled, chosen, reading, arguments.out))

@@ -34,11 +34,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from ...input_pipeline.files.model_names import find_model
     from ...input_pipeline.tables.rows import Broken
-    from ...input_pipeline.tables.table import Table
     from ...input_pipeline.text.tokenizer import Tokenizer
     from ..masked_posts import mask_posts
 
-    table = Table.open(arguments.file, options.reading(arguments))
+    table = options.open_table(arguments)
     tokenizer = Tokenizer.load(find_model(arguments.tokenizer, weights=False))
 
     def texts() -> Iterator[str]:

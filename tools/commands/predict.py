@@ -31,7 +31,7 @@ _STANDARD = Path("-")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help=options.MODEL_HELP)
+    options.add_model(parser)
     about = f"{options.TABLE_HELP}; or -, for a post a line on standard input"
     parser.add_argument("file", type=options.place, metavar="FILE", help=about)
     options.add_out_table(parser, _STANDARD)
@@ -56,20 +56,21 @@ def run(arguments: argparse.Namespace) -> None:
 def _predict(file: "Place", arguments: argparse.Namespace) -> None:
     from tqdm import tqdm
 
-    from ...input_pipeline.tables.table import Table
+    from ...input_pipeline.labelled.encoding import note_cut
+    from ...input_pipeline.tables.table import refuse_unused_reading
     from ...input_pipeline.tables.writer import check_writable, write_delimited, write_table
+    from ...train.predictor import Predictor
+    from ...train.saved.ensemble import open_model
+    from .. import model_tables
 
-    table, out = Table.open(file, options.reading(arguments)), arguments.out
-    pair_column = table.require((arguments.pair_column,), "pair") if arguments.pair_column else None
+    model, out = open_model(arguments.model, unfinished=arguments.unfinished), arguments.out
+    table = model_tables.open_for(model.description, file, options.reading(arguments))
+    refuse_unused_reading(options.reading(arguments), [table])
+    pair_column = model_tables.pair_column(model.description, table, arguments.pair_column)
     columns, total = table.survey()
     if out != _STANDARD:
         check_writable(out, total)
-
-    from ...input_pipeline.labelled.encoding import note_cut
-    from ...train.predictor import Predictor
-    from ...train.saved.ensemble import open_model
-
-    predictor = Predictor(open_model(arguments.model), arguments.precision)
+    predictor = Predictor(model, arguments.precision)
     predictor.check_pairs(bool(pair_column))
     added = {"prediction": {str}} | {f"p_{label}": {float} for label in predictor.labels}
     if taken := [column for column in added if column in columns]:
@@ -82,7 +83,7 @@ def _predict(file: "Place", arguments: argparse.Namespace) -> None:
     else:
         write_table(out, columns | added, shown, raw=arguments.raw)
         log.info("wrote %s rows to %s", f"{total:,}", out)
-    note_cut(predictor.truncated, total, predictor.folder.description.max_length)
+    note_cut(predictor.truncated, total, predictor.max_length)
 
 
 def _predicted_rows(

@@ -20,8 +20,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_out_folder(parser)
     options.add_tokenizer(parser)
     options.add_reading(parser)
-    about = "drop posts tagged with another language; `any` keeps all (default: %(default)s)"
-    parser.add_argument("--language", default="en", metavar="CODE", help=about)
+    about = "drop posts tagged otherwise (default: en for an English tokenizer, else any)"
+    parser.add_argument("--language", metavar="CODE", help=about)
     options.add_number(parser, "--min-words", 5, "drop shorter posts", lowest=0)
     options.add_number(parser, "--min-label-count", 200, "drop rarer surrogate labels")
     options.add_max_length(parser, 64, highest=256)
@@ -30,7 +30,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--beam-runner", metavar="RUNNER", help=about)
     parser.add_argument(
         "--beam-option",
-        dest="beam_options",
         action="append",
         default=[],
         metavar="KEY=VALUE",
@@ -41,6 +40,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from ...input_pipeline.corpus.prepare import Options, prepare
 
+    on_beam, here = {"workers": "this machine's cores"}, {"beam_option": "--beam-runner"}
+    options.refuse_unused_flags(arguments, on_beam if arguments.beam_runner else here)
     given = {field.name: getattr(arguments, field.name) for field in dataclasses.fields(Options)}
     print_summary(prepare(arguments.posts, arguments.out, Options(**given)))
 

@@ -5,7 +5,6 @@ import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from ...errors import InputError
 from .. import options
 from ..terminal import print_table
 
@@ -33,10 +32,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace, overrides: Mapping[str, Any]) -> None:
     experiment = arguments.experiment
-    if arguments.percents and experiment != "few-shot":
-        raise InputError("--percents is for few-shot; leave it out, or run that experiment")
-    if arguments.frozen and (arguments.steps or arguments.learning_rate):
-        raise InputError("--frozen takes no steps; leave out --steps and --learning-rate")
+    unused = {} if experiment == "few-shot" else {"percents": "the experiment few-shot"}
+    if arguments.frozen:
+        unused |= dict.fromkeys(("steps", "learning_rate"), "training without --frozen")
+    options.refuse_unused_flags(arguments, unused)
     percents = (arguments.percents or _PAPERS_PERCENTS) if experiment == "few-shot" else [100]
 
     from ...input_pipeline.tasks.catalogue import choose_tasks

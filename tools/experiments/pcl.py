@@ -1,16 +1,17 @@
 """`reproduce pcl`: its flags, and its report."""
 
 import argparse
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from ...errors import unknown_name
-from ...train.pcl.systems import MINILM, RECOMMENDED, SYSTEMS
+from ...errors import refuse_unused, unknown_name
+from ...train.pcl.systems import MINILM, RECOMMENDED, SYSTEMS, Classical, Member
 from .. import options
 from ..terminal import print_table
 
 if TYPE_CHECKING:
     from ...input_pipeline.files.places import Place
+    from ...train.pcl.members import Members
 
 _ALL = "all"
 
@@ -50,7 +51,9 @@ def run(arguments: argparse.Namespace, overrides: Mapping[str, Any]) -> None:
     members = Members(
         arguments.data, out / MEMBERS, overrides=overrides, vectors=vectors, **choices
     )
-    members.terms().claim(out)
+    terms = members.terms()
+    _refuse_unused(arguments, members, [known[name] for name in names])
+    terms.claim(out)
     with locked(out):
         study, skipped = Study(members, out, overwrite=arguments.overwrite), {}
         for name in dict.fromkeys(known[name] for name in names):
@@ -60,6 +63,26 @@ def run(arguments: argparse.Namespace, overrides: Mapping[str, Any]) -> None:
         print_table(_report(out))
     for name, reason in skipped.items():
         print(f"skipped {name}: {reason}")
+
+
+def _refuse_unused(arguments: argparse.Namespace, members: "Members", names: Sequence[str]) -> None:
+    def members_of(names: Iterable[str]) -> list[Member]:
+        systems = (SYSTEMS[name] for name in names)
+        return [
+            it for system in systems if not isinstance(system, Classical) for it in system.everyone
+        ]
+
+    # Keys hold for the whole folder, and so also for systems that are added later.
+    unused_keys, trained = members.unused_keys(members_of(SYSTEMS)), members_of(names)
+    refuse_unused(members.overrides, unused_keys, "the config key {}".format)
+    unused = {}
+    if not any(members.recipe(it).network and it.encoder != MINILM for it in trained):
+        unused["word_vectors"] = "a recurrent network, such as lsan"
+    if not any(MINILM in name for name in names):
+        unused["vectors"] = f"systems with {MINILM} in their names"
+    if not any(it.augmentation == "back-translation" for it in trained):
+        unused |= dict.fromkeys(("translators", "prompts"), "back_translation")
+    options.refuse_unused_flags(arguments, unused)
 
 
 def _report(out: "Place") -> Sequence[Sequence[str]]:

@@ -112,7 +112,9 @@ class Results:
     def _differences(self) -> Iterator[tuple[str, ...]]:
         for task in self.tasks if len(self.models) > 1 else ():
             chosen = {entry: runs for entry, runs in self.chosen.items() if entry.task == task}
-            bootstrap = PairedBootstrap(len(next(iter(chosen.values()))[0].predictions.true))
+            # A run from the first release lists no copies.
+            known = (run.groups for runs in chosen.values() for run in runs)
+            bootstrap = PairedBootstrap(min(known, key=lambda groups: len(set(groups))))
             scores = {
                 entry: bootstrap.scores([run.predictions for run in runs])
                 for entry, runs in chosen.items()

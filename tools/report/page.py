@@ -3,7 +3,7 @@
 import collections
 import importlib.resources
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jinja2
 import numpy as np
@@ -16,6 +16,18 @@ from . import scores
 
 _ERRORS_SHOWN, _CHARACTERS_SHOWN, _LABELS_SHOWN = 30, 600, 20
 _BINS, _FEWEST_IN_A_BIN = 10, 25
+_ABOUT = {
+    "model": "Model",
+    "encoder": "Started from",
+    "table": "Learned from",
+    "scored_on": "Scored on",
+    "baselines_from": "Baselines learned from",
+    "columns": "Columns",
+    "training": "Training",
+    "options": "Options",
+    "seed": "Seed",
+    "version": "Made with",
+}
 
 
 class _Error(NamedTuple):
@@ -23,7 +35,7 @@ class _Error(NamedTuple):
     text: str
     given: str
     predicted: str
-    confidence: float
+    label_probability: float
 
 
 class _Confusion(NamedTuple):
@@ -31,7 +43,7 @@ class _Confusion(NamedTuple):
     rows: dict[str, list[int]]
 
 
-def write_report(path: Place, assessment: Assessment) -> None:
+def write_report(path: Place, assessment: Assessment, predictions: Place | None = None) -> None:
     source = importlib.resources.files("pragmax.tools.report") / "page.html"
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
     truth = as_matrix(assessment.true, len(assessment.labels))
@@ -39,15 +51,25 @@ def write_report(path: Place, assessment: Assessment) -> None:
         it=assessment,
         overall=scores.overall_rows(assessment.scores),
         by_label=scores.label_rows(assessment.scores),
-        verdict=scores.verdict(assessment.scores),
+        advice=scores.advice(assessment.scores),
+        about=_about(assessment.scores["run"]),
+        predictions=predictions and predictions.name,
         confusion=_confusion(assessment, truth),
+        curves={name: curve.points for name, curve in assessment.curves.items()},
+        unit=next((curve.unit for curve in assessment.curves.values()), ""),
         most_labels=_LABELS_SHOWN,
         calibration=calibration_points(
             assessment.probabilities, truth, assessment.decision.multi_label
         ),
-        errors=_errors(assessment, truth),
+        errors=_errors(assessment),
     )
     write_text(path, page.encode(errors="replace").decode())
+
+
+def _about(run: dict[str, Any]) -> dict[str, str]:
+    columns = (f"{role} from {', '.join(names)}" for role, names in run["columns"].items() if names)
+    shown = run | {"columns": "; ".join(columns), "version": f"pragmax {run['version']}"}
+    return {title: str(shown[key]) for key, title in _ABOUT.items() if shown.get(key, "") != ""}
 
 
 def calibration_points(
@@ -78,21 +100,18 @@ def _confusion(assessment: Assessment, truth: np.ndarray) -> _Confusion:
     return _Confusion(names, dict(zip(names, counts, strict=True)))
 
 
-def _errors(assessment: Assessment, truth: np.ndarray) -> Sequence[_Error]:
-    chances = assessment.probabilities
-    against = np.abs(chances - truth) if assessment.decision.multi_label else chances * ~truth
-    confidence = against.max(axis=-1)
-    pairs = enumerate(zip(assessment.true, assessment.predicted, strict=True))
-    wrong = [row for row, (true, predicted) in pairs if true != predicted]
+def _errors(assessment: Assessment) -> Sequence[_Error]:
+    first = assessment.by_doubt[:_ERRORS_SHOWN]
+    wrong = [row for row in first if assessment.true[row] != assessment.predicted[row]]
 
     def named(answer: Answer) -> str:
         return ", ".join(assessment.labels[label] for label in answer) or "(none)"
 
     def error(row: int) -> _Error:
-        example = assessment.examples[row]
+        example = assessment.scored.as_read[row]
         text = example.text + (f" ‖ {example.pair}" if example.pair else "")
         text = text[:_CHARACTERS_SHOWN] + "…" * (len(text) > _CHARACTERS_SHOWN)
         answers = named(assessment.true[row]), named(assessment.predicted[row])
-        return _Error(example.line, text, *answers, float(confidence[row]))
+        return _Error(example.line, text, *answers, float(assessment.label_probabilities[row]))
 
-    return list(map(error, sorted(wrong, key=lambda row: -confidence[row])[:_ERRORS_SHOWN]))
+    return list(map(error, wrong))

@@ -10,6 +10,8 @@ Cells = tuple[str, ...]
 def overall_rows(scores: dict[str, Any]) -> list[Cells]:
     models = {"this model": scores} | {f"{n} baseline": it for n, it in scores["baselines"].items()}
     rows = [(name, _ranged(it, "macro_f1"), _ranged(it, "accuracy")) for name, it in models.items()]
+    if chance := scores.get("leads", {}).get("chance"):
+        rows.append(("guessing", f"{scores['macro_f1'] - chance['difference']:.3f}", ""))
     return [("", "macro-F1", "accuracy"), *rows]
 
 
@@ -27,15 +29,16 @@ def label_rows(scores: dict[str, Any]) -> list[Cells]:
     return [("label", "rows", "precision", "recall", "F1"), *rows]
 
 
-def verdict(scores: dict[str, Any]) -> str | None:
-    """A warning, if a baseline is as good as the model."""
-    for name, baseline in scores["baselines"].items():
-        if baseline["macro_f1"] >= scores["macro_f1"]:
-            return (
-                f"The model does not beat the {name} baseline. Check the labels, add rows, "
-                "or train for longer and without --frozen."
-            )
-    return None
+def advice(scores: dict[str, Any]) -> str:
+    """What to try, if the model is not clearly ahead of every baseline."""
+    if all(lead["low"] > 0 for lead in scores.get("leads", {}).values()):
+        return ""
+    frozen = scores["run"].get("frozen")
+    training = {
+        True: ", label more rows, or train without --frozen",
+        False: ", label more rows, or train for more --epochs",
+    }
+    return f"To improve it, correct wrong labels{training.get(frozen, ' or label more rows')}."
 
 
 def print_scores(scores: dict[str, Any]) -> None:
@@ -43,8 +46,8 @@ def print_scores(scores: dict[str, Any]) -> None:
     for rows in (overall_rows(scores), label_rows(scores)):
         print()
         print_table(rows)
-    if warning := verdict(scores):
-        print(f"\n{warning}")
+    if "verdict" in scores:  # the first release stored none
+        print(f"\n{scores['verdict']} {advice(scores)}".rstrip())
 
 
 def _ranged(scores: dict[str, Any], name: str) -> str:

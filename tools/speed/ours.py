@@ -102,7 +102,7 @@ class Ours:
         )
         with tempfile.TemporaryDirectory() as scratch:
             model = folder.load_with_head(head, self._labels, jnp.float32, seed=0)
-            folder.save_successor(Path(scratch), model, description)
+            folder.save_successor(Path(scratch), model, description, folder.seen)
             del model
             self._predictor = Predictor(ModelFolder.open(scratch), self._workload.precision)
         enough = self._devices.micro_batch_tokens // 16  # to need the largest shape

@@ -11,24 +11,27 @@ import numpy as np
 import scipy.special
 
 from ...configs.loader import load_stages
-from ...errors import InputError
+from ...errors import InputError, refuse_unused
 from ...input_pipeline.files.locks import locked
 from ...input_pipeline.files.manifests import fingerprint_of
 from ...input_pipeline.files.model_names import RUN_MODEL
 from ...input_pipeline.files.places import Place, remove
 from ...input_pipeline.labelled.encoding import Encoded, note_cut
-from ...input_pipeline.labelled.examples import DEV, TEST, TRAIN, Example, Labelled
-from ...input_pipeline.labelled.splits import draw
+from ...input_pipeline.labelled.examples import TEST, Example, Labelled
+from ...input_pipeline.labelled.seen import SeenRows, require_clean
+from ...input_pipeline.labelled.splits import draw, split_rows
 from ...input_pipeline.tasks.catalogue import TASKS
 from ...input_pipeline.tasks.task import Task
 from ...input_pipeline.text.bertweet import BertweetTokenizer
 from ..classifier.learners import Frozen, Learner, Tuned
 from ..inference import Runner
+from ..key_scopes import unused_keys
+from ..overlap import seen_rows, unseen_rows
 from ..recipe import Recipe
 from ..saved.model_folder import ModelFolder
 from ..saved.origin import as_read_by
 from ..saved.terms import Terms
-from ..saved.workdir import FREE_TO_CHANGE, SCORED, claim
+from ..saved.workdir import FREE_TO_CHANGE, SCORED, began_in_first_release, claim
 from ..stages import encode_task
 from .outcomes import RUNS, Outcome
 from .scores import Predictions
@@ -81,6 +84,8 @@ class Grid:
         )
         labelled = {name: TASKS[name].read(self.data) for name in names}
         settings = recipes[cells[0]].settings()
+        unused = unused_keys(settings, frozen=self.frozen)
+        refuse_unused(self.overrides, unused, "--config.{}".format)
         keys = {key: settings[key] for key in self.overrides if key not in FREE_TO_CHANGE}
         Terms(self.experiment, self.frozen, keys).claim(out)
 
@@ -132,7 +137,8 @@ class _Bench:
             recipe, self.labelled, origin.config, origin.tokenizer
         )
         with locked(folder):
-            claim(folder, recipe, {"data": self._encoded.fingerprint, "weights": self._weights})
+            inputs = {"data": self.labelled.fingerprint, "weights": self._weights}
+            claim(folder, recipe, inputs, frozen=self.frozen)
             if waiting := [task for task in self.scored if not self._is_scored(task, folder)]:
                 log.info("%s: %s, %s, %s", place, cell.task, cell.model, name)
                 self._score(cell._replace(learning_rate=rate), recipe, folder, waiting)
@@ -164,7 +170,10 @@ class _Bench:
 
     def _score(self, cell: Cell, recipe: Recipe, folder: Place, tasks: Sequence[Task]) -> None:
         labelled, zero_shot = self.labelled, bool(tasks[0].trained_on)
-        train, dev, test = map(labelled.rows_in, (TRAIN, DEV, TEST))
+        older = began_in_first_release(folder)
+        train, dev, test = split_rows(labelled, apart=not older)
+        dev = dev if older else unseen_rows(self.origin, labelled, dev, [])[0]
+        unseen = {task: self._unseen(task, train, dev) for task in tasks}
         train = draw(train, cell.fraction, cell.seed)
         choosing = () if self.frozen or recipe.steps else dev
         asked, final = dev if zero_shot else [*dev, *test], zero_shot or not self.frozen
@@ -181,12 +190,26 @@ class _Bench:
                 dev_macro_f1=on_dev.macro_f1(),
                 test_fingerprint=_fingerprint(rows),
             )
-            outcome.write(folder / SCORED / task.name, _labels(rows), answers)
+            answers = [it if new else "" for it, new in zip(answers, unseen[task], strict=True)]
+            groups = self.scored[task].hashes[self.scored[task].rows_in(TEST)]
+            outcome.write(folder / SCORED / task.name, _labels(rows), answers, groups)
+
+    def _unseen(self, task: Task, train: Sequence[int], dev: Sequence[int]) -> list[bool]:
+        """For each test row. The others stay in their places, so that models can be paired."""
+        own = SeenRows(*(self.labelled.hashes[list(rows)] for rows in (train, dev)))
+        scored = self.scored[task]
+        unseen = ~(seen_rows(self.origin, scored) | own).seen(scored)[scored.rows_in(TEST)]
+        require_clean(unseen.sum(), len(unseen), self.origin.name, task.name)
+        if not unseen.all():
+            log.warning(
+                "%d test rows of %s have been seen, and are not scored", (~unseen).sum(), task.name
+            )
+        return unseen.tolist()
 
 
 def _abroad(task: Task, rows: Sequence[Example], run: Place, recipe: Recipe) -> list[str]:
     """The most probable of the set's own labels, each standing for some of the English ones."""
-    model = ModelFolder.open(str(run))
+    model = ModelFolder.open(str(run), unfinished=True)
     runner = Runner(model, recipe.precision)
     chances = scipy.special.softmax(runner.on_examples(rows), axis=-1)
     note_cut(runner.truncated, len(rows), model.description.max_length)

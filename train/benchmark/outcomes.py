@@ -6,11 +6,14 @@ import io
 from collections.abc import Sequence
 from typing import Any, Self
 
+import numpy as np
+
 from ...errors import InputError
 from ...input_pipeline.files.manifests import read_manifest, write_manifest
 from ...input_pipeline.files.places import Place
 from ...input_pipeline.tables.writer import write_table
 from ...input_pipeline.tasks.catalogue import TASKS
+from ..metrics import Groups, first_copies
 from ..saved.workdir import SCORED
 from .scores import Predictions
 
@@ -36,10 +39,13 @@ class Outcome:
         path = folder / _OUTCOME
         return read_manifest(path, FORMAT_VERSION, cls) if path.exists() else None
 
-    def write(self, folder: Place, true: Sequence[str], predicted: Sequence[str]) -> None:
+    def write(
+        self, folder: Place, true: Sequence[str], predicted: Sequence[str], groups: Groups
+    ) -> None:
         """The texts are left out, because most sets may not be passed on."""
-        rows = zip(range(1, len(true) + 1), true, predicted, strict=True)
-        columns: dict[str, Any] = dict.fromkeys(("row", "label", "prediction"))
+        firsts = (first_copies(groups) + 1).tolist()
+        rows = zip(range(1, len(true) + 1), true, predicted, firsts, strict=True)
+        columns: dict[str, Any] = dict.fromkeys(("row", "label", "prediction", "first_copy"))
         cells = (dict(zip(columns, row, strict=True)) for row in rows)
         write_table(folder / _PREDICTIONS, columns, cells, raw=True)
         write_manifest(folder / _OUTCOME, FORMAT_VERSION, self)
@@ -49,6 +55,7 @@ class Outcome:
 class Run(Outcome):
     folder: Place
     predictions: Predictions
+    groups: Groups
 
 
 def finished_folders(out: Place) -> list[Place]:
@@ -61,10 +68,11 @@ def read_run(folder: Place) -> Run:
     assert outcome
     try:
         _, *rows = csv.reader(io.StringIO(path.read_text(encoding="utf-8")))
-        _, true, predicted = zip(*rows, strict=True)
+        numbers, true, predicted, *firsts = zip(*rows, strict=True)
         predictions = Predictions.named(TASKS[outcome.task], true, predicted)
+        groups = np.array(firsts[0] if firsts else numbers, int)
     except (OSError, ValueError, csv.Error) as error:
         raise InputError(
             f"{path} is missing or damaged; remove {folder} to make it anew"
         ) from error
-    return Run(**vars(outcome), folder=folder, predictions=predictions)
+    return Run(**vars(outcome), folder=folder, predictions=predictions, groups=groups)

@@ -9,7 +9,9 @@ import scipy.sparse
 from jaxtyping import Float, Int
 
 from ...input_pipeline.tasks.task import Task
-from ..metrics import DRAWS, PERCENTILES, f1_scores, resamples
+from ..metrics import DRAWS, PERCENTILES, Groups, f1_scores, resamples
+
+_UNSCORED = -1
 
 Confusion = Float[np.ndarray, "*resamples true predicted"]
 
@@ -20,12 +22,13 @@ class Predictions:
 
     task: Task
     true: Int[np.ndarray, "rows"]
-    predicted: Int[np.ndarray, "rows"]
+    predicted: Int[np.ndarray, "rows"]  # `_UNSCORED` for a row that the model had seen
 
     @classmethod
     def named(cls, task: Task, true: Sequence[str], predicted: Sequence[str]) -> Self:
         place = task.label_names.index
-        return cls(task, np.array(list(map(place, true))), np.array(list(map(place, predicted))))
+        said = [place(name) if name else _UNSCORED for name in predicted]
+        return cls(task, np.array(list(map(place, true))), np.array(said))
 
     def macro_f1(self) -> float:
         return float(_macro_f1(self.confusion(np.ones(len(self.true)))))
@@ -49,8 +52,9 @@ class Predictions:
 
     def confusion(self, weights: Float[np.ndarray, "*resamples rows"]) -> Confusion:
         rows, labels = len(self.true), len(self.task.labels)
-        cells = np.arange(rows), self.true * labels + self.predicted
-        in_cell = scipy.sparse.csr_array((np.ones(rows), cells), shape=(rows, labels**2))
+        cells = np.arange(rows), self.true * labels + self.predicted.clip(0)
+        scored = (self.predicted != _UNSCORED).astype(float)
+        in_cell = scipy.sparse.csr_array((scored, cells), shape=(rows, labels**2))
         return (weights @ in_cell).reshape(*weights.shape[:-1], labels, labels)
 
 
@@ -66,8 +70,8 @@ class Difference(NamedTuple):
 class PairedBootstrap:
     """Resamples a task's test rows, alike for every model. A model's score is its runs' mean."""
 
-    def __init__(self, rows: int) -> None:
-        self._weights = resamples(rows)
+    def __init__(self, groups: Groups) -> None:
+        self._weights = resamples(groups)
 
     def scores(self, runs: Sequence[Predictions]) -> Float[np.ndarray, "resamples"]:
         """The first is on the rows as they are."""

@@ -1,7 +1,7 @@
-"""Fits a classifier's one temperature, and its thresholds, to rows that it was not trained on."""
+"""Fits a classifier's temperature, biases and thresholds to rows that it was not trained on."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,59 +10,161 @@ import scipy.special
 from jaxtyping import Bool, Float
 
 from ..decision import Decision
-from ..metrics import Answer, as_matrix, f1_scores
+from ..metrics import Answer, as_matrix, f1_scores, macro
 
-_TEMPERATURES = (0.25, 10)  # on a few rows that are all right, the best would be zero
+Logits = Float[np.ndarray, "rows labels"]
+Truth = Bool[np.ndarray, "rows labels"]
+Calibrator = Callable[[Logits, Sequence[Answer], bool, tuple[float, ...]], Decision]
+
+_TEMPERATURES = (0.05, 50)
+_BIAS_SPREAD = 2.0  # of its prior, so that a few rows cannot move a bias far
 _THRESHOLDS = sorted(np.arange(5, 100, 5) / 100, key=lambda threshold: abs(threshold - 0.5))
+_POWERS = np.arange(11) / 10
 _FEWEST_POSITIVES, _LEAST_GAIN = 10, 0.01  # in F1; below these, a threshold would fit noise
-_UNEVEN = 1 / 3  # the share of the rarer of two labels
+_UNEVEN = 2 / 3  # of an even share, for the rarest class
+_SUREST = 15  # a logit, beyond which float32 cannot tell a probability from 1
 
 
 def calibrate(
-    logits: Float[np.ndarray, "rows labels"],
+    logits: Logits,
     true: Sequence[Answer],
     multi_label: bool,
     fixed: tuple[float, ...] = (),
+    *,
+    favour_rare: bool = False,
 ) -> Decision:
-    """`fixed` thresholds are meant for the model's own probabilities, which get no temperature."""
-    if fixed:
-        return Decision(multi_label, thresholds=fixed)
+    """The biases undo what class weights, sampling or a focal loss did to the probabilities.
+
+    With `favour_rare`, thresholds then give rare classes back what such training was meant for.
+    """
     if not len(true):
-        return Decision(multi_label)
+        return Decision(multi_label, thresholds=fixed)
     truth = as_matrix(true, logits.shape[1])
+    with_biases = multi_label or favour_rare or _is_uneven(truth)
+    decision = _fit(logits, truth, multi_label, with_biases=with_biases)
+    probabilities = decision.probabilities(logits)
+    if fixed:
+        thresholds = fixed
+    elif multi_label:
+        thresholds = _label_thresholds(probabilities, truth)
+    else:
+        thresholds = _class_thresholds(probabilities, truth, favour_rare)
+    return dataclasses.replace(decision, thresholds=thresholds)
 
-    def loss(temperature: float) -> float:
-        scaled = logits.astype(float) / temperature
+
+def calibrate_last(
+    logits: Logits, true: Sequence[Answer], multi_label: bool, fixed: tuple[float, ...] = ()
+) -> Decision:
+    """For the PCL paper, whose thresholds are on the network's own probabilities."""
+    decision = Decision(multi_label, thresholds=fixed)
+    if len(true) and not fixed:
+        truth = as_matrix(true, logits.shape[1])
+        decision = _fit(logits, truth, multi_label, with_biases=False)
+        thresholds = _label_thresholds(decision.probabilities(logits), truth)
+        decision = dataclasses.replace(decision, thresholds=thresholds)
+    return with_same_labels(decision, logits, true)
+
+
+def with_same_labels(decision: Decision, logits: Logits, true: Sequence[Answer]) -> Decision:
+    """Calibrates the probabilities, and moves the thresholds along so that no label changes."""
+    if not len(true):
+        return decision
+    fitted = _fit(logits, as_matrix(true, logits.shape[1]), decision.multi_label)
+    needed = fitted.shifts - decision.shifts * decision.temperature / fitted.temperature
+    if decision.multi_label:
+        thresholds = scipy.special.expit(needed.clip(-_SUREST, _SUREST))
+    else:
+        thresholds = scipy.special.softmax((needed - needed.max()).clip(-_SUREST))
+        thresholds = thresholds[1:] if len(thresholds) == 2 else thresholds
+    return dataclasses.replace(fitted, thresholds=tuple(thresholds.tolist()))
+
+
+def biases_at(
+    temperature: float, logits: Logits, true: Sequence[Answer], multi_label: bool
+) -> Float[np.ndarray, "labels"]:
+    """Those with which each label's mean probability is its share of the rows."""
+    truth = as_matrix(true, logits.shape[1])
+    return np.array(_fit(logits, truth, multi_label, (temperature, temperature)).biases)
+
+
+def _is_uneven(truth: Truth) -> bool:
+    counts = truth.sum(axis=0)
+    return bool(counts.min() < _UNEVEN * counts.mean())
+
+
+def _fit(
+    logits: Logits,
+    truth: Truth,
+    multi_label: bool,
+    temperatures: tuple[float, float] = _TEMPERATURES,
+    *,
+    with_biases: bool = True,
+) -> Decision:
+    """By likelihood. One more row, spread evenly, keeps a flawless model from certainty."""
+    rows, labels = truth.shape
+    targets = (rows * truth + 1 / (2 if multi_label else labels)) / (rows + 1)
+    logits = logits.astype(float)
+
+    def loss(values: np.ndarray) -> tuple[float, np.ndarray]:
+        scale, biases = values[0], values[1:]
+        scaled = scale * logits + biases
         if multi_label:
-            return -scipy.special.log_expit(np.where(truth, scaled, -scaled)).sum()
-        return -scipy.special.log_softmax(scaled, axis=-1)[truth].sum()
+            total, said = np.logaddexp(0, scaled).sum(), scipy.special.expit(scaled)
+        else:
+            total = np.sum(scipy.special.logsumexp(scaled, axis=-1))
+            said = scipy.special.softmax(scaled, axis=-1)
+        value = total - np.sum(targets * scaled) + np.sum(biases**2) / (2 * _BIAS_SPREAD**2)
+        of_biases = np.sum(said - targets, axis=0) + biases / _BIAS_SPREAD**2
+        return value, np.append(np.sum((said - targets) * logits), of_biases)
 
-    best: Any = scipy.optimize.minimize_scalar(loss, bounds=_TEMPERATURES)
-    decision = Decision(multi_label, round(float(best.x), 3))
-    chances = decision.probabilities(logits)
-    thresholds = []
-    if multi_label:
-        shared = _threshold(chances.ravel(), truth.ravel(), both=False, otherwise=0.5)
-        pairs = zip(chances.T, truth.T, strict=True)
-        thresholds = [_threshold(*pair, both=False, otherwise=shared) for pair in pairs]
-    elif truth.shape[1] == 2 and truth.mean(axis=0).min() < _UNEVEN:
-        thresholds = [_threshold(chances[:, 1], truth[:, 1], both=True, otherwise=0.5)]
-    return dataclasses.replace(decision, thresholds=tuple(thresholds))
+    bounds = [(1 / temperatures[1], 1 / temperatures[0])]
+    bounds += [(-np.inf, np.inf) if with_biases else (0, 0)] * labels
+    start = np.append(np.clip(1, *bounds[0]), np.zeros(labels))
+    best: Any = scipy.optimize.minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds)
+    biases = tuple(best.x[1:].round(4).tolist()) if with_biases else ()
+    return Decision(multi_label, round(float(1 / best.x[0]), 4), biases=biases)
 
 
-def _threshold(
-    chances: Float[np.ndarray, "rows"],
-    truth: Bool[np.ndarray, "rows"],
-    both: bool,
-    otherwise: float,
-) -> float:
-    """For the best F1 of the label or, with `both`, of it and its absence."""
+def _label_thresholds(probabilities: Logits, truth: Truth) -> tuple[float, ...]:
+    """A label with too few rows for its own takes the one that is best for all of them."""
 
-    def f1(threshold: float) -> float:
-        sides = [(chances >= threshold, truth), (chances < threshold, ~truth)][: 1 + both]
-        return float(np.mean([f1_scores((a & b).sum(), a.sum(), b.sum()) for a, b in sides]))
+    def tuned(said: np.ndarray, true: np.ndarray, otherwise: float) -> float:
+        def f1(threshold: float) -> float:
+            chosen = said >= threshold
+            return float(f1_scores((chosen & true).sum(), true.sum(), chosen.sum()))
 
-    if min(truth.sum(), (~truth).sum()) < _FEWEST_POSITIVES:
-        return otherwise
-    best = float(max(_THRESHOLDS, key=f1))
+        enough = min(true.sum(), (~true).sum()) >= _FEWEST_POSITIVES
+        return _best(_THRESHOLDS, f1, otherwise) if enough else otherwise
+
+    shared = tuned(probabilities.ravel(), truth.ravel(), 0.5)
+    return tuple(tuned(*pair, shared) for pair in zip(probabilities.T, truth.T, strict=True))
+
+
+def _class_thresholds(probabilities: Logits, truth: Truth, favour_rare: bool) -> tuple[float, ...]:
+    """Each class's share, to a power: with 0 the most probable wins, and 1 evens classes out."""
+    counts = truth.sum(axis=0)
+    if not (_is_uneven(truth) and (favour_rare or len(counts) == 2)):
+        return ()
+
+    def thresholds(power: float) -> tuple[float, ...]:
+        weights = (counts + 1) ** power
+        shares = tuple((weights / weights.sum()).round(6).tolist())
+        return shares[1:] if len(shares) == 2 else shares
+
+    def f1_at(power: float) -> float:
+        chosen = Decision(False, thresholds=thresholds(power)).chosen(probabilities)
+        return macro(f1_scores((chosen & truth).sum(axis=0), counts, chosen.sum(axis=0)))
+
+    def f1(power: float) -> float:
+        """With its neighbours', as the best may lie at a cliff, which the final model moves."""
+        return float(np.mean([f1_at(power + step) for step in (-0.1, 0, 0.1)]))
+
+    power = 0.5 if favour_rare else 0
+    if counts.sum() - counts.max() >= _FEWEST_POSITIVES:
+        power = _best(sorted(_POWERS, key=lambda it: abs(it - power)), f1, power)
+    return thresholds(power) if power else ()
+
+
+def _best(choices: Iterable[float], f1: Callable[[float], float], otherwise: float) -> float:
+    best = float(max(choices, key=f1))
     return best if f1(best) > f1(otherwise) + _LEAST_GAIN else otherwise

@@ -45,12 +45,13 @@ def seconds_a_post(
 ) -> float:
     """An estimate, for training in batches or, without `batch_size`, for predicting."""
     flops = flops_per_post(config, lengths, labels) * (TRAINING_PASSES if batch_size else 1)
-    computing = flops / (_SHARE_OF_MATMUL * _matmul_flops(precision))
+    computing = flops / flops_a_second(precision)
     return max(computing, _SHORTEST_STEP / batch_size if batch_size else 0)
 
 
 @functools.cache
-def _matmul_flops(precision: str) -> float:
+def flops_a_second(precision: str) -> float:
+    """What a model can expect of this machine."""
     devices = Devices.of()
     x = jnp.ones((devices.micro_batch_tokens // 2, 768), devices.dtype(precision))
     weight, multiply, seconds = jnp.ones((3072, 768)), jax.jit(product), []
@@ -58,4 +59,4 @@ def _matmul_flops(precision: str) -> float:
         start = time.perf_counter()
         jax.block_until_ready(multiply(x, weight))
         seconds.append(time.perf_counter() - start)
-    return 2 * len(x) * weight.size / float(np.median(seconds))
+    return _SHARE_OF_MATMUL * 2 * len(x) * weight.size / float(np.median(seconds))

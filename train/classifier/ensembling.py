@@ -1,6 +1,8 @@
 """Joins classifiers into an ensemble, and fits its weights and thresholds to held-out rows."""
 
 import collections
+import dataclasses
+import functools
 import itertools
 import logging
 import math
@@ -12,15 +14,17 @@ from jaxtyping import Float
 
 from ...errors import InputError
 from ...flax_models.heads import HeadKind
-from ...input_pipeline.files.model_names import MEMBERS, short_name
+from ...input_pipeline.files.model_names import DESCRIPTION, MEMBERS, short_name
 from ...input_pipeline.files.places import Place, share
-from ...input_pipeline.labelled.examples import Labelled, label_names
+from ...input_pipeline.labelled.examples import DEV, TEST, TRAIN, Labelled, label_names
+from ...input_pipeline.labelled.seen import SeenRows, require_clean
 from ..decision import Decision, for_second
 from ..metrics import as_matrix, f1_scores, macro
-from ..saved.description import DESCRIPTION, Description
+from ..overlap import seen_rows
+from ..saved.description import Description
 from ..saved.ensemble import DEEPEST, MOST_MEMBERS, Blend, Ensemble, opinion
 from ..saved.model_folder import ModelFolder
-from .calibration import calibrate
+from .calibration import Calibrator, calibrate
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +39,12 @@ class Tuning(NamedTuple):
 class Joining:
     """Making one checks that the members fit together."""
 
-    def __init__(self, members: Sequence[ModelFolder | Ensemble], threshold: float | None) -> None:
+    def __init__(
+        self,
+        members: Sequence[ModelFolder | Ensemble],
+        threshold: float | None,
+        calibrator: Calibrator | None = None,
+    ) -> None:
         if not 2 <= len(members) <= MOST_MEMBERS:
             raise InputError(f"an ensemble has 2 to {MOST_MEMBERS} models; give that many")
         first = members[0].description
@@ -59,12 +68,26 @@ class Joining:
         if threshold and not self.multi_label and len(self.labels) > 2:
             raise InputError("these models have over two classes; leave out the threshold")
         self._threshold = threshold
+        favour_rare = any(member.description.thresholds for member in members)
+        self._calibrate = calibrator or functools.partial(calibrate, favour_rare=favour_rare)
+        self.description = self._description()
         self._has = np.array([np.isin(self.labels, it.description.labels) for it in members])
+
+    def unlearned(self, table: Labelled) -> Labelled:
+        """The rows of a table on which it can be tuned: dev, if any are marked so."""
+        table = dataclasses.replace(table, hidden_cues=self.description.hidden_cues)
+        learned = np.any([seen_rows(it, table).learned(table) for it in self.members], axis=0)
+        rows = table.rows_in(DEV) or table.rows_in(TRAIN) or table.rows_in(TEST)
+        clean = [row for row in rows if not learned[row]]
+        require_clean(len(clean), len(rows), "a member", table.name, "tune on")
+        if others := len(table.examples) - len(clean):
+            log.warning(
+                "%s: %d rows are not dev, or a member learned them; left out", table.name, others
+            )
+        return table.only(clean)
 
     def save(self, folder: Place, method: str, tuning: Tuning | None) -> Decision:
         """`method` is weighted, mean or vote. Only the first needs `tuning`."""
-        if method == "vote" and self._threshold:
-            raise InputError("in a vote each model keeps its own threshold; leave that out")
         weights, decision = np.ones(len(self.members)), Decision(self.multi_label)
         if method != "vote":
             weights, decision = self._fit(method == "weighted", tuning)
@@ -76,7 +99,13 @@ class Joining:
                 share(member.path, folder / MEMBERS / str(number + 1), link=ours)
         by_label = (self._has * weights[:, None] / weights.sum())[kept].tolist()
         blend = Blend([str(number + 1) for number in kept], by_label, method == "vote")
-        blend.write(folder, self._description(method).deciding(decision))
+        names = ", ".join(short_name(member.name) for member in self.members)
+        history = ({"objective": f"{method} ensemble", "data": names},)
+        seen = SeenRows(tuned=tuning.rows.hashes) if tuning and method != "vote" else SeenRows()
+        for member in self.members:
+            seen |= member.seen
+        description = dataclasses.replace(self.description, history=history)
+        blend.write(folder, description.deciding(decision), seen)
         return decision
 
     def _fit(self, search: bool, tuning: Tuning | None) -> tuple[np.ndarray, Decision]:
@@ -97,7 +126,7 @@ class Joining:
 
         def decided(weights: np.ndarray) -> Decision:
             fixed = self._fixed(second_is_rarer=truth[:, -1].mean() <= 0.5)
-            return calibrate(logits(weights), true, self.multi_label, fixed)
+            return self._calibrate(logits(weights), true, self.multi_label, fixed)
 
         def merit(weights: np.ndarray) -> tuple[float, float]:
             """Of weights that score alike, the most even ones win."""
@@ -126,24 +155,25 @@ class Joining:
         own = collections.defaultdict[str, list[float]](list)
         for description in (member.description for member in self.members):
             labels, thresholds = description.labels, description.thresholds
-            if thresholds and not self.multi_label:
+            if len(thresholds) == 1 and not self.multi_label:
                 thresholds = (1 - thresholds[0], thresholds[0])
-            for label, threshold in itertools.zip_longest(labels, thresholds, fillvalue=0.5):
+            even = 0.5 if self.multi_label else 1 / len(labels)
+            for label, threshold in itertools.zip_longest(labels, thresholds, fillvalue=even):
                 own[str(label)].append(float(threshold))
-        decided = self.labels if self.multi_label else self.labels[1:]
-        return tuple(round(float(np.mean(own[label])), 6) for label in decided)
+        decided = self.labels if self.multi_label or len(self.labels) > 2 else self.labels[1:]
+        return tuple(float(np.mean(own[label])) for label in decided)
 
-    def _description(self, method: str) -> Description:
-        owns, names = zip(
-            *((it.description, short_name(it.name)) for it in self.members), strict=True
-        )
+    def _description(self) -> Description:
+        owns = [member.description for member in self.members]
         return Description(
             head=HeadKind.MULTI_LABEL if self.multi_label else HeadKind.CLASSIFIER,
             labels=self.labels,
             max_length=min(own.max_length for own in owns),
             paired=owns[0].paired,
             base_model=", ".join(dict.fromkeys(own.base_model for own in owns)),
-            history=({"objective": f"{method} ensemble", "data": ", ".join(names)},),
+            history=(),
+            hidden_cues=tuple(sorted({cue for own in owns for cue in own.hidden_cues})),
+            columns=next((own.columns for own in owns if own.columns), {}),
         )
 
 

@@ -1,227 +1,268 @@
-"""Decides which rows train, tune and are reported, and makes the classifier."""
+"""Makes a classifier from a labelled table: trains it, calibrates it and scores it."""
 
+import contextlib
 import dataclasses
 import functools
 import logging
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from pathlib import PurePath
+from typing import Any
 
 import numpy as np
 
+from ... import __version__
 from ...configs.loader import load_stages
-from ...errors import InputError
+from ...errors import as_flag, refuse_unused
 from ...flax_models.model import abstract_model
 from ...input_pipeline.files.locks import locked
-from ...input_pipeline.files.model_names import RUN_MODEL
-from ...input_pipeline.files.places import Place, modified, size_of
+from ...input_pipeline.files.model_names import RUN_MODEL, short_name
+from ...input_pipeline.files.places import Place
 from ...input_pipeline.labelled.checkup import Checkup
 from ...input_pipeline.labelled.encoding import encode, number_answers
-from ...input_pipeline.labelled.examples import DEV, TEST, TRAIN, Labelled
-from ...input_pipeline.labelled.splits import deal, hold_out
-from ...input_pipeline.order import Negatives
-from ...input_pipeline.tables.raw_posts import open_tables
-from ...input_pipeline.tables.rows import Reading
+from ...input_pipeline.labelled.examples import MADE_UP, Labelled
+from ...input_pipeline.labelled.giveaways import hide_giveaways
+from ...input_pipeline.labelled.seen import SeenRows
+from ...input_pipeline.order import Negatives, sample
+from ..decision import Decision
 from ..hardware.devices import keep_compilations
+from ..key_scopes import unused_keys
 from ..loop import order_of
 from ..objectives.choice import classification_of
+from ..overlap import seen_rows
 from ..recipe import Recipe
 from ..saved.description import Description
+from ..saved.ensemble import revise
 from ..saved.model_folder import ModelFolder
 from ..saved.origin import as_read_by, open_origin
-from ..saved.workdir import ADAPTED, FOLDS, claim
-from .adapt import adapt
+from ..saved.workdir import ADAPTED, FOLDS, began_in_first_release, claim, recorded_settings
+from .adapt import Adapting
 from .assessment import Assessment
 from .calibration import calibrate
 from .effort import START_SECONDS, schedule_for, seconds_a_post
-from .learners import Fitted, Frozen, Learner, Tuned
+from .fold_calibration import Answered, calibrate_models
+from .learners import Curve, Frozen, Learner, Tuned
 from .linear import majority_answers, tfidf_answers
-from .options import Options
+from .options import ADAPT_MINUTES, Options
+from .rows import Fold, RowPlan
 
 log = logging.getLogger(__name__)
 
-_SMALL, _FOLDS = 2000, 3  # under so many rows, a tenth of them is too few to choose or to score
-_NOT_FROZEN = ("focal_gamma", "negatives", "powerset", "chain", "task_labels", "network")
-_RECIPE_KEYS = (
-    *_NOT_FROZEN,
-    *("epochs", "learning_rate", "class_weights", "threshold", "word_vectors", "clean"),
-    *("precision", "seed"),
-)
-
-
-class _Round(NamedTuple):
-    """A model's training rows, and rows that are new to it."""
-
-    train: list[int]
-    held_out: list[int]
+_KEYS = {"init": "init_from", "max_length": "data.max_length", "keep_cues": "data.keep_cues"}
+_REVISITED_ROWS = 2000  # of a model's own training rows, for `calibrate_models`
 
 
 class Finetuning:
     """Making one checks the table and the model, and trains nothing."""
 
-    def __init__(self, labelled: Labelled, options: Options) -> None:
+    def __init__(self, labelled: Labelled, options: Options, out: Place | None = None) -> None:
         labelled.require_learnable()
-        if options.seed < 0 or (options.folds or 2) < 2:
-            raise InputError("give a seed of 0 or more, and 2 folds or more")
-        self._options = options
-        self._folds = options.folds or _usual_folds(labelled)
-        labelled = _with_splits(labelled, self._folds, options.seed)
-        self._train, self._dev, self._test = map(labelled.rows_in, (TRAIN, DEV, TEST))
-        self._rounds = self._deal_folds(labelled)
-        posts = (
-            open_tables(options.adapt, Reading(options.adapt_text_column)) if options.adapt else []
+        self._options, self._older = options, began_in_first_release(out)
+        if not (options.keep_cues or self._older):
+            labelled = hide_giveaways(labelled)
+        keys = _given_keys(options, labelled)
+        self._origin = open_origin(_recipe(keys))
+        self._adapting = Adapting(options, labelled) if options.adapt else None
+        seen, name = seen_rows(self._origin, labelled), self._origin.name
+        self.rows = RowPlan.of(
+            labelled, seen, name, options.folds, options.seed, near_copies=not self._older
         )
-        self._posts = [
-            (it.path.name, size_of(it.path), modified(it.path), it.text_column) for it in posts
-        ]
-        recipe = self._recipe(labelled)
-        self._origin = open_origin(recipe)
-        length = min(options.max_length, self._origin.config.max_length)
-        self.recipe = dataclasses.replace(recipe, data_max_length=length)
+        labelled, train = self.rows.labelled, self.rows.final.train
+
+        stored = recorded_settings(out)["data.max_length"] if out and self._older else None
+        longest = self._origin.config.max_length
+        keys["data.max_length"] = length = min(options.max_length or stored or longest, longest)
+        self.recipe = _recipe(self._schedule() | keys)
         self._encoded = encode(labelled, self._origin.tokenizer, length)
         self._answers = labelled.answers(labelled.labels)
-        self.checkup = Checkup.of(self._encoded)
-        objective = classification_of(recipe, self._encoded.dataset(self._train, (), ()))
+        checkup = Checkup.of(self._encoded)
+        seen_before = "Rows that a model has already seen, or their near copies, not scored"
+        unscored = [f"{seen_before}: {self.rows.unscored:,}"] if self.rows.unscored else []
+        self.checkup = dataclasses.replace(checkup, findings=[*checkup.findings, *unscored])
+
+        objective = classification_of(self.recipe, self._encoded.dataset(train, (), ()))
         head = objective.head, len(labelled.labels), objective.structure
         abstract_model(self._origin.config, "float32", *head)  # refuses a head that cannot fit
         self._calibrate = functools.partial(
-            calibrate, multi_label=labelled.multi_label, fixed=objective.thresholds
+            calibrate,
+            multi_label=labelled.multi_label,
+            fixed=objective.thresholds,
+            favour_rare=bool(
+                options.class_weights or options.negatives or labelled.rows_in(MADE_UP)
+            ),
         )
 
     @property
-    def method(self) -> str:
-        if not self._test:
-            return (
-                f"Each row is scored by a model that never saw it, in {len(self._rounds)} folds. "
-                "The final model then learns from every row."
-            )
-        tuning = f"{len(self._dev):,} other rows tune it" if self._dev else "their folds tune it"
-        return (
-            f"{len(self._test):,} test rows are scored. "
-            f"The model learns from {len(self._train):,} rows, and {tuning}."
-        )
+    def training(self) -> str:
+        if self._options.frozen:
+            return "A frozen encoder"
+        recipe = self.recipe
+        epochs = "1 epoch" if recipe.epochs == 1 else f"{recipe.epochs} epochs"
+        return f"{epochs}, batches of {recipe.batch_size}, rate {recipe.learning_rate:g}"
 
     def estimated_seconds(self) -> float:
-        recipe, posts, options = self.recipe, self._encoded.posts, self._options
+        recipe, posts, folds = self.recipe, self._encoded.posts, self.rows.folds
         work = self._origin.config, posts.lengths, len(self.checkup.counts), recipe.precision
-        predicting = len(posts) * seconds_a_post(*work, None) + START_SECONDS
-        trainings = [self._train, *(it.train for it in self._rounds)]
-        orders = (order_of(recipe, self._encoded.dataset(it, (), ())) for it in trainings)
+        seconds = len(posts) * seconds_a_post(*work, None) + START_SECONDS
+        if self._adapting:
+            seconds += self._adapting.estimated_seconds(recipe.precision)
+        if self._options.frozen:
+            return seconds
+        trainings = self.rows.models
+        orders = (order_of(recipe, self._encoded.dataset(it.train, (), ())) for it in trainings)
         seen = recipe.epochs * sum(order.posts for order in orders)
-        training = seen * seconds_a_post(*work, recipe.batch_size)
-        training += START_SECONDS * len(self._rounds)
-        adapting = 60 * options.adapt_minutes * bool(options.adapt)
-        return adapting + predicting + (0 if options.frozen else training)
+        revisiting = sum(len(self._revisited(it)) for it in trainings) * seconds_a_post(*work, None)
+        training = seen * seconds_a_post(*work, recipe.batch_size) + START_SECONDS * len(folds)
+        return seconds + revisiting + training
+
+    @contextlib.contextmanager
+    def holding(self, out: Place) -> Iterator[None]:
+        """Takes the folder for this run, unless another is in it."""
+        options, labelled = self._options, self.rows.labelled
+        choices = options.frozen, self.rows.folds_asked, options.adapt_minutes or ADAPT_MINUTES
+        inputs = {
+            "data": labelled.fingerprint,
+            "weights": self._origin.fingerprint(),
+            "options": repr(choices),
+            "posts": repr(self._adapting.inputs if self._adapting else []),
+        }
+        with locked(out):
+            claim(out, self.recipe, inputs, frozen=options.frozen, files=labelled.files)
+            yield
 
     def run(self, out: Place) -> Assessment:
-        options, origin = self._options, self._origin
+        """In a folder that the caller is `holding`."""
         keep_compilations()
-        with locked(out):
-            choices = options.frozen, self._folds, options.adapt_minutes
-            inputs = {"data": self._encoded.fingerprint, "weights": origin.fingerprint()}
-            claim(out, self.recipe, inputs | {"options": repr(choices), "posts": repr(self._posts)})
-            if options.adapt:
-                reading, minutes = Reading(options.adapt_text_column), options.adapt_minutes
-                origin = ModelFolder.open(origin.name)  # `clean` would delete the cues
-                origin = adapt(origin, options.adapt, reading, out / ADAPTED, minutes, self.recipe)
-                origin = as_read_by(self.recipe, origin)
-            learner: Learner = (Frozen if options.frozen else Tuned)(
-                self.recipe, self._encoded, origin
-            )
-            folds = []
-            for number, (train, held_out) in enumerate(self._rounds, start=1):
-                log.info("fold %d of %d", number, len(self._rounds))
-                folder = out / FOLDS / str(number)
-                folds.append(learner.fit(folder, train, held_out, held_out, final=False))
-            final = learner.fit(out, self._train, self._dev, self._dev + self._test, final=True)
+        origin, plan = self._origin, self.rows
+        if self._adapting:
+            origin = ModelFolder.open(origin.name)  # `clean` would delete the cues
+            origin = as_read_by(self.recipe, self._adapting.run(origin, out / ADAPTED, self.recipe))
+        learner: Learner = (Frozen if self._options.frozen else Tuned)(
+            self.recipe, self._encoded, origin
+        )
+        logits, trained_on, curves = (
+            np.zeros((len(self._answers), len(plan.labelled.labels))),
+            [],
+            {},
+        )
+        for number, fold in enumerate(plan.models, start=1):
+            final = fold is plan.final
+            name = "dev rows" if final else f"fold {number}"
+            if plan.folds:
+                log.info("the final model" if final else f"{name} of {len(plan.folds)}")
+            revisited = self._revisited(fold)
+            folder = out if final else out / FOLDS / str(number)
+            watched, asked = fold.tuning if final else fold.scored, fold.held_out + revisited
+            own, curves[name] = learner.fit(folder, fold.train, watched, asked, final=final)
+            logits[fold.held_out], on_revisited = np.split(own, [len(fold.held_out)])
+            trained_on.append(Answered(on_revisited, _pick(self._answers, revisited)))
 
-            logits = np.zeros((len(self._answers), len(self.checkup.counts)))
-            logits[self._dev + self._test] = final.logits
-            for (_, held_out), fold in zip(self._rounds, folds, strict=True):
-                logits[held_out] = fold.logits
-            tuning = self._train if self._rounds else self._dev
-            decision = self._calibrate(logits[tuning], self._pick(self._answers, tuning))
-            Description.read(out / RUN_MODEL).deciding(decision).write(out / RUN_MODEL)
-        return self._assess(logits, [*folds, final], tuning)
+        assessment = self._assess(logits, trained_on, curves)
+        self._finish(out / RUN_MODEL, assessment.decision, assessment.scores)
+        return assessment
 
-    def _assess(self, logits: np.ndarray, fits: Sequence[Fitted], tuning: list[int]) -> Assessment:
+    def _revisited(self, fold: Fold) -> list[int]:
+        if self._older or not self.rows.folds:
+            return []
+        return _pick(fold.train, sample(len(fold.train), _REVISITED_ROWS, seed=0).tolist())
+
+    def _assess(
+        self, logits: np.ndarray, trained_on: Sequence[Answered], curves: dict[str, Curve]
+    ) -> Assessment:
         """No row is scored by a model, a temperature or a threshold that was fitted to it."""
-        labelled, pick = self._encoded.labelled, self._pick
-        labels, multi_label = labelled.labels, labelled.multi_label
-        rounds = [_Round(self._train, self._test)] if self._test else self._rounds
-        chances, predicted, tfidf = [], [], []
-        for train, held_out in rounds:
-            rest = sorted(set(tuning) - set(held_out))
-            decision = self._calibrate(logits[rest], pick(self._answers, rest))
-            chances.append(decision.probabilities(logits[held_out]))
-            predicted += decision.answers(chances[-1])
-            known = pick(labelled.examples, train), pick(self._answers, train)
-            scored = pick(labelled.examples, held_out)
-            tfidf += tfidf_answers(*known, scored, len(labels), multi_label)
-        rows = [row for it in rounds for row in it.held_out]
-        majority = majority_answers(pick(self._answers, self._train), len(rows))
+        plan, labelled, answers = self.rows, self.rows.labelled, self._answers
+
+        def decision_of(model: Fold) -> Decision:
+            """A fold's own held-out rows are the ones that it is scored on."""
+            tuning = [[] if it is model is not plan.final else it.tuning for it in plan.models]
+            held_out = [Answered(logits[rows], _pick(answers, rows)) for rows in tuning]
+            return calibrate_models(trained_on, held_out, self._calibrate)[plan.models.index(model)]
+
+        probabilities, predicted, tfidf = [], [], []
+        for fold in (fold for fold in plan.scoring if fold.scored):
+            decision = decision_of(fold)
+            probabilities.append(decision.probabilities(logits[fold.scored]))
+            predicted += decision.answers(probabilities[-1])
+            known = _pick(labelled.as_read, fold.train), _pick(answers, fold.train)
+            scored = _pick(labelled.as_read, fold.scored)
+            tfidf += tfidf_answers(*known, scored, len(labelled.labels), labelled.multi_label)
+        majority = majority_answers(_pick(answers, plan.final.train), len(predicted))
         return Assessment(
-            title=labelled.name,
-            method=self.method,
-            labels=labels,
-            decision=self._calibrate(logits[tuning], pick(self._answers, tuning)),
-            examples=pick(labelled.examples, rows),
-            true=pick(self._answers, rows),
+            method=plan.method,
+            about=self._about(),
+            labels=labelled.labels,
+            decision=decision_of(plan.final),
+            scored=labelled.only(plan.scored),
             predicted=predicted,
-            probabilities=np.concatenate(chances),
+            probabilities=np.concatenate(probabilities),
             baselines={"TF-IDF": tfidf, "majority": majority},
-            curves=[fit.curve for fit in fits if fit.curve.points],
+            curves={name: curve for name, curve in curves.items() if curve.points},
             findings=self.checkup.findings,
         )
 
-    def _deal_folds(self, labelled: Labelled) -> list[_Round]:
-        if not self._folds:
-            return []
-        rows = np.array(self._train)
-        hands = deal(self._pick(labelled.examples, self._train), self._folds, self._options.seed)
-        if not hands.any():
-            raise InputError(f"no label of {labelled.name} has two different texts; add rows")
-        return [
-            _Round(rows[hands != n].tolist(), rows[hands == n].tolist()) for n in np.unique(hands)
-        ]
+    def _about(self) -> dict[str, Any]:
+        options, given = self._options, self._options.given()
+        shown_apart = (
+            "init",
+            "frozen",
+            "epochs",
+            "batch_size",
+            "learning_rate",
+            "seed",
+            "encoding",
+        )
+        flags = [_typed(name, value) for name, value in given.items() if name not in shown_apart]
+        return {
+            "table": self.rows.labelled.name,
+            "encoder": short_name(options.word_vectors or options.init),
+            "frozen": options.frozen,
+            "training": self.training,
+            "options": " ".join(flags),
+            "seed": options.seed,
+            "version": __version__,
+        }
 
-    def _recipe(self, labelled: Labelled) -> Recipe:
-        options, given = self._options, vars(self._options)
-        for name in _NOT_FROZEN if options.frozen else ():
-            if given[name] != getattr(Options, name):
-                flag = "--" + name.replace("_", "-")
-                raise InputError(f"--frozen fits only a linear head; leave out {flag}, or --frozen")
-        if options.network and options.adapt:
-            raise InputError(f"{options.network} cannot be adapted; leave out --adapt")
-        keys = {key: given[key] for key in _RECIPE_KEYS if given[key] is not None}
-        keys |= {"init_from": options.init, "data.path": labelled.name, "log_every": 20}
-        asked = Recipe.from_settings(load_stages("downstream:table", keys)[""])
-        rows = len(self._train)
-        if asked.negatives:
-            answers = number_answers(labelled)[1][self._train]
-            rows = Negatives(answers == np.bincount(answers).argmax(), asked.negatives).posts
-        keys = schedule_for(rows, options.batch_size, new=bool(options.network))._asdict() | keys
-        return Recipe.from_settings(load_stages("downstream:table", keys)[""])
+    def _finish(self, folder: Place, decision: Decision, scores: dict[str, Any]) -> None:
+        description = Description.read(folder).deciding(decision)
+        *earlier, last = description.history
+        held_out = {name: scores[name] for name in ("rows", "macro_f1", "macro_f1_interval")}
+        history = (*earlier, last | {"held_out": held_out})
+        tuned = SeenRows(tuned=self.rows.labelled.hashes[self.rows.final.tuning])
+        revise(folder, dataclasses.replace(description, history=history), tuned)
 
-    @staticmethod
-    def _pick(values: Sequence[Any], rows: Sequence[int]) -> list[Any]:
-        return [values[row] for row in rows]
+    def _schedule(self) -> dict[str, Any]:
+        options, train = self._options, self.rows.final.train
+        rows = len(train)
+        if options.negatives:
+            answers = number_answers(self.rows.labelled)[1][train]
+            rows = Negatives(answers == np.bincount(answers).argmax(), options.negatives).posts
+        return schedule_for(rows, options.batch_size, new=bool(options.network))._asdict()
 
 
-def _usual_folds(labelled: Labelled) -> int:
-    has_both = labelled.rows_in(DEV) and labelled.rows_in(TEST)
-    return _FOLDS if len(labelled.rows_in(TRAIN)) < _SMALL and not has_both else 0
+def _given_keys(options: Options, labelled: Labelled) -> dict[str, Any]:
+    """The options that are config keys. One that cannot act is refused under its own name."""
+    usual = _recipe({"data.path": labelled.name}).settings()
+    names = {_KEYS.get(name, name): name for name in options.given()}
+    keys = {key: getattr(options, name) for key, name in names.items() if key in usual}
+    unused = unused_keys(usual | keys, frozen=options.frozen)
+    refuse_unused(keys, unused, lambda key: as_flag(names[key]))
+    columns = {
+        f"data.{role.removesuffix('s')}_column": ",".join(names)
+        for role, names in labelled.columns.items()
+        if names
+    }
+    return keys | columns | {"data.path": labelled.name, "log_every": 20}
 
 
-def _with_splits(labelled: Labelled, folds: int, seed: int) -> Labelled:
-    if not folds:
-        labelled = hold_out(labelled, (DEV, TEST), seed)
-        if not labelled.rows_in(TEST):
-            raise InputError(
-                f"{labelled.name} has too few different texts to test on; add --folds 3"
-            )
-        return labelled
-    # With folds, nothing is chosen on dev, so its rows can be scored.
-    examples = [it._replace(split=TEST) if it.split == DEV else it for it in labelled.examples]
-    if labelled.rows_in(DEV) and labelled.rows_in(TEST):
-        raise InputError("--folds takes the place of dev rows; leave out one or the other")
-    return dataclasses.replace(labelled, examples=examples)
+def _recipe(keys: dict[str, Any]) -> Recipe:
+    return Recipe.from_settings(load_stages("downstream:table", {})[""] | keys)
+
+
+def _typed(name: str, value: Any) -> str:
+    """As on a command line, less the folders of any file."""
+    values = [] if value is True else value if isinstance(value, list | tuple) else [value]
+    is_file = name in ("adapt", "word_vectors")
+    return " ".join([as_flag(name), *(PurePath(it).name if is_file else str(it) for it in values)])
+
+
+def _pick(values: Sequence[Any], rows: Sequence[int]) -> list[Any]:
+    return [values[row] for row in rows]

@@ -17,6 +17,7 @@ from ...input_pipeline.files.model_names import RUN_MODEL
 from ...input_pipeline.files.outputs import write_json
 from ...input_pipeline.files.places import Place, remove
 from ...input_pipeline.labelled.encoding import Encoded
+from ...input_pipeline.labelled.seen import SeenRows
 from ..decision import Decision
 from ..inference import Runner
 from ..logbook import read_metrics
@@ -73,7 +74,9 @@ class Tuned:
             if not Results.read(folder):
                 run_stage(recipe, dataset, self.origin, folder, brief=True)
             examples = [self.encoded.labelled.examples[row] for row in asked]
-            logits = Predictor(open_model(str(folder)), recipe.precision).on_examples(examples)
+            logits = Predictor(
+                open_model(str(folder), unfinished=True), recipe.precision
+            ).on_examples(examples)
             write_json(folder / _LOGITS, {"logits": logits.tolist()})
         drop_checkpoints(folder)
         if not final:
@@ -134,6 +137,7 @@ class Frozen:
             layer.weight.set_value(jnp.asarray(fitted.weight, jnp.float32))
             layer.bias.set_value(jnp.asarray(fitted.bias, jnp.float32))
         dataset = self._encoded.dataset(train, (), ())
+        seen = self._origin.seen | SeenRows(dataset.train_hashes)
         stage = {"objective": "a head on the frozen encoder", "posts": len(train)}
         description = describe(self._origin, kind, dataset, stage | {"seed": self._recipe.seed})
-        self._origin.save_successor(folder / RUN_MODEL, model, description)
+        self._origin.save_successor(folder / RUN_MODEL, model, description, seen)

@@ -4,7 +4,7 @@ import contextlib
 import itertools
 import os
 import signal
-from collections.abc import Callable, Iterator
+from typing import Self
 
 import jax
 from jax.experimental import multihost_utils
@@ -14,31 +14,44 @@ from ...errors import Stopped, handling
 _checks = itertools.count()  # over all stages; hosts agree on the check at which to stop
 
 
-@contextlib.contextmanager
-def held_signals() -> Iterator[Callable[[], int | None]]:
-    """Yields a check, for every host to call once a step, that gives a signal once one has come.
+class HeldSignals(contextlib.ExitStack):
+    """On one host, holding begins with the first step: until then there is nothing to save."""
 
-    A second Ctrl-C stops at once.
-    """
-    received: list[int] = []
-    several_hosts = jax.process_count() > 1
+    def __init__(self) -> None:
+        super().__init__()
+        self._received: list[int] = []
+        self._several_hosts, self._holding = jax.process_count() > 1, False
 
-    def hold(number: int, _: object) -> None:
-        if received and number == signal.SIGINT:
-            raise Stopped(number)
-        received.append(number)
-        if several_hosts:
-            os.kill(os.getpid(), signal.SIGTERM)
+    def __enter__(self) -> Self:
+        if self._several_hosts:
+            self._begin()
+        return self
 
-    def check() -> int | None:
-        if several_hosts:
+    def after_step(self) -> int | None:
+        """The signal, once one has come. Every host calls this once a step."""
+        self._begin()
+        if self._several_hosts:
             agreed = multihost_utils.reached_preemption_sync_point(next(_checks))
             return signal.SIGTERM if agreed else None
-        return next(iter(received), None)
+        return self.pending
 
-    # Among several hosts, JAX catches SIGTERM itself, and tells them all.
-    numbers = [signal.SIGINT] if several_hosts else [signal.SIGINT, signal.SIGTERM]
-    with handling(numbers, hold):
-        yield check
-    if received and not several_hosts:  # after the last check
-        raise Stopped(received[0])
+    @property
+    def pending(self) -> int | None:
+        """A signal that can be acted on at any moment, as there are no other hosts to agree."""
+        return None if self._several_hosts else next(iter(self._received), None)
+
+    def _begin(self) -> None:
+        if not self._holding:
+            # Among several hosts, JAX catches SIGTERM itself, and tells them all.
+            numbers = [signal.SIGINT] if self._several_hosts else [signal.SIGINT, signal.SIGTERM]
+            self.enter_context(handling(numbers, self._hold))
+            self._holding = True
+
+    def _hold(self, number: int, _: object) -> None:
+        if self._received and number == signal.SIGINT:
+            raise Stopped(number)
+        self._received.append(number)
+        if self._several_hosts:
+            os.kill(os.getpid(), signal.SIGTERM)
+        if number == signal.SIGINT:
+            os.write(2, b"saving this step first; press Ctrl-C again to stop without it\n")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...errors import InputError, unknown_name
+from ...errors import InputError, refuse_unused, unknown_name
 from ...flax_models.heads import HeadKind
 from ...input_pipeline.labelled.examples import folded
 from ...input_pipeline.masking import CUE_KINDS
@@ -83,7 +83,10 @@ def classification_of(recipe: Recipe, dataset: Dataset) -> Classification:
     if recipe.chain is not None:
         return Chain(*shared, label_sets=sets, paths=_paths(recipe.chain, labels))
     if recipe.task_labels:
-        return MultiTask(*shared, label_sets=sets, own=_numbered(recipe.task_labels, labels))
+        own = _numbered(recipe.task_labels, labels)
+        if len(own) == len(labels) and recipe.focal_gamma:
+            refuse_unused(["the focal loss"], {"the focal loss": "labels that are no task"})
+        return MultiTask(*shared, label_sets=sets, own=own)
     return MultiLabel(*shared, label_sets=sets)
 
 

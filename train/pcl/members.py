@@ -15,17 +15,20 @@ from ...errors import InputError
 from ...input_pipeline.files.locks import locked
 from ...input_pipeline.files.manifests import fingerprint_of, read_json
 from ...input_pipeline.files.outputs import write_json, write_text
-from ...input_pipeline.files.places import Place, typed_path
-from ...input_pipeline.labelled.examples import DEV, MADE_UP, TRAIN, Example, Labelled
+from ...input_pipeline.files.places import Place, remove, typed_path
+from ...input_pipeline.labelled.examples import MADE_UP, TRAIN, Example, Labelled
+from ...input_pipeline.labelled.splits import split_rows
 from ...input_pipeline.tasks.pcl import PCL, read_pcl
 from ...input_pipeline.text.word_vectors import WordVectors
 from ..augment.methods import Augmentation
+from ..key_scopes import unused_keys
+from ..overlap import seen_rows
 from ..predictor import Predictor
 from ..recipe import Recipe
 from ..saved.ensemble import open_model
 from ..saved.model_folder import ModelFolder
 from ..saved.terms import Terms
-from ..saved.workdir import FREE_TO_CHANGE, Results, claim, drop_checkpoints
+from ..saved.workdir import FREE_TO_CHANGE, Results, began_in_first_release, claim, drop_checkpoints
 from ..stages import encode_task, run_stage
 from .comparisons.vectors import Vectors
 from .starts import Starts
@@ -36,6 +39,7 @@ _SET_BY_FLAGS = (
     *("data.path", "data.task", "data.split"),
 )
 _NEVER = 2**31 - 1
+_MADE_UP = "made_up.json"
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -51,6 +55,19 @@ class Members:
     prompts: Sequence[str] | None = None
 
     def recipe(self, member: Member) -> Recipe:
+        """Without the flags and keys that are meant for other members."""
+        settings = self._settings(member)
+        meant_for_others = unused_keys(settings).keys() & {"init_from", *self.overrides}
+        return Recipe.from_settings(
+            settings | {key: Recipe.defaults()[key] for key in meant_for_others}
+        )
+
+    def unused_keys(self, members: Sequence[Member]) -> dict[str, str]:
+        """The keys that have no effect on any of them."""
+        first, *others = (unused_keys(self._settings(member)) for member in members)
+        return {key: use for key, use in first.items() if all(key in it for it in others)}
+
+    def _settings(self, member: Member) -> dict[str, Any]:
         for key in self.overrides.keys() & _SET_BY_FLAGS:
             raise InputError(f"here {key} is not a key to set; leave out --config.{key}")
         keys = {"init_from": self.init or ENCODERS[member.encoder], "seed": member.seed}
@@ -60,11 +77,12 @@ class Members:
         settings = load_stages(f"pcl:{member.variant}", {**keys, **self.overrides})[""]
         if settings["network"] and member.encoder != MINILM:
             settings["word_vectors"] = self.word_vectors
-        return Recipe.from_settings(settings)
+        return Recipe.defaults() | settings
 
     def terms(self) -> Terms:
         """What all the systems in one folder share. This also checks the data and the flags."""
-        settings = self.recipe(Member("a")).settings()
+        self.recipe(Member("a"))
+        settings = self._settings(Member("a"))
         keys = {key: settings[key] for key in self.overrides if key not in FREE_TO_CHANGE}
         keys["the paragraphs' fingerprint"] = _fingerprint(self.labelled(PCL).examples)
         self.vectors.check()
@@ -107,10 +125,16 @@ class Members:
                 origin = self._starts.origin(member.encoder, recipe)
                 labelled = self._augmented(labelled, member) if member.augmentation else labelled
                 encoded = encode_task(recipe, labelled, origin.config, origin.tokenizer)
-                dev = labelled.rows_in(DEV) if recipe.patience else ()
-                dataset = encoded.dataset(labelled.rows_in(TRAIN), dev, ())
+                train, dev, test = split_rows(labelled, apart=not began_in_first_release(folder))
+                if seen := seen_rows(origin, labelled).learned(labelled)[dev + test].sum():
+                    raise InputError(
+                        f"{origin.name} has learned {seen:,} of the paragraphs that are held out "
+                        "here; give another --init"
+                    )
+                dataset = encoded.dataset(train, dev if recipe.patience else (), ())
                 run_stage(recipe, dataset, origin, folder, brief=True)
             drop_checkpoints(folder)
+            remove(folder / _MADE_UP)  # its paragraphs may not be passed on
 
     def logits(self, member: Member, rows: Sequence[Example]) -> Float[np.ndarray, "rows labels"]:
         def predicted() -> np.ndarray:
@@ -143,7 +167,7 @@ class Members:
     def _augmented(self, labelled: Labelled, member: Member) -> Labelled:
         """With one copy of each patronizing training paragraph. They are kept, for resuming."""
         originals = [it for it in labelled.examples if it.split == TRAIN and it.labels]
-        path = self.place(member) / "made_up.json"
+        path = self.place(member) / _MADE_UP
         if not path.exists():
             texts = [example.text for example in originals]
             write_json(path, {"copies": self._augmentation(member).copies(texts, 1, member.seed)})

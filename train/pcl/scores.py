@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool
 
-from ..metrics import PERCENTILES, f1_scores, resamples
+from ..metrics import PERCENTILES, Groups, f1_scores, resamples
 
 
 class Score(NamedTuple):
@@ -14,17 +14,19 @@ class Score(NamedTuple):
     high: float
 
 
-def mean_f1(truth: Bool[np.ndarray, "rows labels"], said: Bool[np.ndarray, "rows labels"]) -> Score:
+def mean_f1(
+    truth: Bool[np.ndarray, "rows labels"], said: Bool[np.ndarray, "rows labels"], groups: Groups
+) -> Score:
     """As by the organisers' scorer, a label that is neither true nor predicted scores 0."""
-    weights = resamples(len(truth))
+    weights = resamples(groups)
     f1 = f1_scores(weights @ (truth & said), weights @ truth, weights @ said)
     value, *drawn = np.nan_to_num(f1).mean(axis=-1).tolist()
     return Score(value, *np.percentile(drawn, PERCENTILES).tolist())
 
 
 def task_b_scores(
-    truth: Bool[np.ndarray, "rows kinds"], said: Bool[np.ndarray, "rows kinds"]
+    truth: Bool[np.ndarray, "rows kinds"], said: Bool[np.ndarray, "rows kinds"], groups: Groups
 ) -> tuple[Score, Score]:
     """Over all paragraphs, which is official, and over those that are patronizing."""
     positive = truth.any(axis=-1)
-    return mean_f1(truth, said), mean_f1(truth[positive], said[positive])
+    return mean_f1(truth, said, groups), mean_f1(truth[positive], said[positive], groups[positive])

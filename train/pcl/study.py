@@ -18,12 +18,14 @@ from ...input_pipeline.files.manifests import (
 from ...input_pipeline.files.model_names import RUN_MODEL, short_name
 from ...input_pipeline.files.outputs import write_json, write_text
 from ...input_pipeline.files.places import Place, children, remove, share
-from ...input_pipeline.labelled.examples import DEV, TEST, Example, Labelled
+from ...input_pipeline.labelled.examples import TEST, Example, Labelled
+from ...input_pipeline.labelled.seen import SeenRows
+from ...input_pipeline.labelled.splits import split_rows
 from ...input_pipeline.tasks.pcl import KINDS, OFFICIAL, PCL, read_unlabelled
-from ..classifier.calibration import calibrate
+from ..classifier.calibration import calibrate_last
 from ..classifier.ensembling import Joining, Tuning
 from ..decision import Decision
-from ..saved.ensemble import Ensemble, open_model, opinion
+from ..saved.ensemble import Ensemble, open_model, opinion, revise
 from .comparisons import classical
 from .members import Members, kept_logits
 from .scores import mean_f1, task_b_scores
@@ -107,8 +109,10 @@ class Study:
         def logits(rows: Sequence[Example]) -> np.ndarray:
             return kept_logits(place, rows, lambda: fitted()(rows))
 
-        held_out = _part(labelled, DEV)
-        decision = calibrate(logits(held_out.examples), held_out.answers(labelled.labels), True)
+        held_out = labelled.only(split_rows(labelled).dev)
+        decision = calibrate_last(
+            logits(held_out.examples), held_out.answers(labelled.labels), True
+        )
         return _Judge(labelled, labelled.labels, decision, logits)
 
     def _train(self, system: System, folder: Place) -> dict[str, _Judge]:
@@ -125,17 +129,18 @@ class Study:
         members, recipe = self._members, self._members.recipe(team[0])
         labelled = members.labelled(recipe.data_task)
         models = [open_model(str(members.place(member))) for member in team]
-        held_out = _part(labelled, DEV)
+        held_out = labelled.only(split_rows(labelled).dev)
         tuning = Tuning(held_out, [members.logits(member, held_out.examples) for member in team])
         remove(place)
         if len(team) > 1:
             threshold = None if method == "vote" else recipe.threshold
-            Joining(models, threshold).save(place, method, tuning)
+            Joining(models, threshold, calibrate_last).save(place, method, tuning)
         else:
             share(models[0].path, place)
             own = models[0].description
             true = held_out.answers(own.labels)
-            own.deciding(calibrate(tuning.logits[0], true, True, own.thresholds)).write(place)
+            decision = calibrate_last(tuning.logits[0], true, True, own.thresholds)
+            revise(place, own.deciding(decision), SeenRows(tuned=held_out.hashes))
         model = open_model(str(place))
         labels = model.description.labels
 
@@ -161,7 +166,8 @@ class Study:
         write_json(self._out / _SUBMITTED, self._submitted)
 
     def _answer(self, task: str, judge: _Judge, folder: Place) -> dict[str, Sequence[float]]:
-        rows = _part(judge.labelled, TEST).examples
+        reported = _part(judge.labelled, TEST)
+        rows, groups = reported.examples, reported.hashes
         said = judge.said(task, rows)
         if self._members.split == OFFICIAL:
             _write(folder / "dev" / _FILES[task], said)
@@ -169,15 +175,16 @@ class Study:
             self._submit(task, judge, folder.name)
         truth = np.array([[label in row.labels for label in _LABELS[task]] for row in rows])
         if task == "a":
-            return {"task_a_f1": mean_f1(truth, said)}
-        overall, positives = task_b_scores(truth, said)
-        by_kind = {kind: mean_f1(truth[:, [n]], said[:, [n]]) for n, kind in enumerate(KINDS)}
+            return {"task_a_f1": mean_f1(truth, said, groups)}
+        overall, positives = task_b_scores(truth, said, groups)
+        by_kind = {
+            kind: mean_f1(truth[:, [n]], said[:, [n]], groups) for n, kind in enumerate(KINDS)
+        }
         return {"task_b_f1": overall, "task_b_f1_positives": positives, **by_kind}
 
 
 def _part(labelled: Labelled, split: str) -> Labelled:
-    rows = [example for example in labelled.examples if example.split == split]
-    return dataclasses.replace(labelled, examples=rows)
+    return labelled.only(labelled.rows_in(split))
 
 
 def _write(path: Place, said: Bool[np.ndarray, "rows labels"]) -> None:

@@ -1,17 +1,19 @@
 """`pragmax.json`: what a model folder says of itself, beyond Hugging Face's files."""
 
 import dataclasses
+from pathlib import Path
 from typing import Any, Self
 
 from ...flax_models.heads import SEVERAL_LABELS, HeadKind
 from ...flax_models.linked_labels import Structure
 from ...input_pipeline.files.manifests import read_manifest, write_manifest
+from ...input_pipeline.files.model_names import DESCRIPTION
 from ...input_pipeline.files.places import Place
+from ...input_pipeline.labelled.seen import SeenRows
 from ...input_pipeline.text.cues import EMOJI_TABLE
 from ..decision import Decision
 
-FORMAT_VERSION = 1
-DESCRIPTION = "pragmax.json"
+FORMAT_VERSION = 2
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,6 +28,11 @@ class Description:
     temperature: float = 1.0
     thresholds: tuple[float, ...] = ()
     structure: Structure = ()
+    biases: tuple[float, ...] = ()
+    calibrated_weights: bool = False  # whether the stored last layer has the decision folded in
+    hidden_cues: tuple[str, ...] = ()
+    columns: dict[str, list[str]] = dataclasses.field(default_factory=dict)  # by role
+    has_seen_rows: bool = False
 
     @classmethod
     def read(cls, folder: Place) -> Self:
@@ -36,6 +43,8 @@ class Description:
             labels=tuple(stored.labels),
             history=tuple(stored.history),
             thresholds=tuple(stored.thresholds),
+            biases=tuple(stored.biases),
+            hidden_cues=tuple(stored.hidden_cues),
             structure=tuple(map(tuple, stored.structure)),
         )
 
@@ -44,8 +53,11 @@ class Description:
 
     @property
     def decision(self) -> Decision:
-        return Decision(self.head in SEVERAL_LABELS, self.temperature, self.thresholds)
+        return Decision(self.head in SEVERAL_LABELS, self.temperature, self.thresholds, self.biases)
 
     def deciding(self, decision: Decision) -> Self:
-        tuned = {"temperature": decision.temperature, "thresholds": decision.thresholds}
+        tuned = {name: getattr(decision, name) for name in ("temperature", "thresholds", "biases")}
         return dataclasses.replace(self, **tuned)
+
+    def seen_rows(self, folder: Path) -> SeenRows:
+        return SeenRows.read(folder) if self.has_seen_rows else SeenRows()

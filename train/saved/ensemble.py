@@ -1,6 +1,7 @@
 """A model folder that holds other model folders, and says how to join their answers."""
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
@@ -13,8 +14,10 @@ from ...input_pipeline.files.manifests import read_manifest, write_manifest
 from ...input_pipeline.files.model_names import ENSEMBLE, MEMBERS, find_model
 from ...input_pipeline.files.outputs import write_json
 from ...input_pipeline.files.places import Place
+from ...input_pipeline.labelled.seen import SeenRows
 from .description import Description
 from .model_folder import ModelFolder
+from .workdir import require_finished
 
 FORMAT_VERSION = 1
 MOST_MEMBERS, DEEPEST = 32, 4
@@ -27,9 +30,10 @@ class Blend:
     weights: Sequence[Sequence[float]]  # for each member, of each label; 0 where it lacks one
     vote: bool = False
 
-    def write(self, folder: Place, description: Description) -> None:
+    def write(self, folder: Place, description: Description, seen: SeenRows) -> None:
         write_manifest(folder / ENSEMBLE, FORMAT_VERSION, self)
-        description.write(folder)
+        seen.write(folder)
+        dataclasses.replace(description, has_seen_rows=True).write(folder)
         write_json(folder / "config.json", {"model_type": "ensemble"})
 
     def logits(
@@ -68,11 +72,26 @@ class Ensemble:
             )
         return cls(name, path, description, blend, members)
 
+    @functools.cached_property
+    def seen(self) -> SeenRows:
+        return self.description.seen_rows(self.path)
 
-def open_model(name: str) -> ModelFolder | Ensemble:
+
+def open_model(name: str, *, unfinished: bool = False) -> ModelFolder | Ensemble:
     """For uses that need only its answers."""
+    if not unfinished:
+        require_finished(name)
     path = find_model(name)
     return Ensemble.at(name, path) if (path / ENSEMBLE).exists() else ModelFolder.at(name, path)
+
+
+def revise(folder: Place, description: Description, seen: SeenRows) -> None:
+    """Saves a model again, with what it has gained since its training, such as a calibration."""
+    model = open_model(str(folder), unfinished=True)
+    if isinstance(model, Ensemble):
+        model.blend.write(folder, description, model.seen | seen)
+    else:
+        model.save_successor(folder, model.load(), description, model.seen | seen)
 
 
 def opinion(

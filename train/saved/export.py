@@ -10,13 +10,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ...errors import InputError
+from ...errors import InputError, refuse_unused
 from ...flax_models.dropout import Dropout
-from ...flax_models.heads import HeadKind, LabelHead
+from ...flax_models.heads import HeadKind
 from ...flax_models.model import Model
 from ...input_pipeline.files.outputs import new_folder, write_text
 from ...input_pipeline.packing import Packer, Shape, one_slot
-from ...input_pipeline.text.normalize import normalize
+from ...input_pipeline.text.bertweet import BertweetTokenizer
+from ...input_pipeline.text.normalize import hiding, normalize
 from ..objectives.objective import rows_of
 from .description import Description
 from .model_card import model_card
@@ -24,6 +25,8 @@ from .model_folder import ModelFolder
 from .quiet import quieten_transformers
 
 log = logging.getLogger(__name__)
+
+_Texts = tuple[str, ...]
 
 TOLERANCE = 1e-4
 # Raw, so that the exported cleaning is checked along with the weights.
@@ -37,9 +40,12 @@ _PROBES = (
 def export(folder: ModelFolder, out: Path, *, keep_head: bool = False) -> float | None:
     """Returns the largest difference from PyTorch, or None where that is not installed."""
     description = folder.description
+    if keep_head and description.head is not HeadKind.SURROGATE:
+        refuse_unused(["--keep-head"], {"--keep-head": "a surrogate model; others keep theirs"})
     if not folder.class_name(description.head):
-        known = folder.config.family.class_prefix
-        kind = f"a {description.head} head" if known else folder.config.name
+        kind = f"a {description.head} head" if folder.class_name(None) else folder.config.name
+        if isinstance(folder.tokenizer, BertweetTokenizer):
+            kind = "BERTweet that cleans posts as pragmax does"
         raise InputError(
             f"transformers has no class for {kind}, so {folder.name} cannot be exported; "
             "run it with `pragmax predict`"
@@ -50,16 +56,15 @@ def export(folder: ModelFolder, out: Path, *, keep_head: bool = False) -> float 
             write_text(scratch / "surrogate_labels.txt", "\n".join(description.labels) + "\n")
             description = dataclasses.replace(description, head=None, labels=())
         model = folder.load_with_head(description.head, description.labels, jnp.float32, seed=0)
-        if isinstance(model.head, LabelHead):  # so that PyTorch's probabilities are calibrated too
-            for param in (model.head.output.weight, model.head.output.bias):
-                param.set_value(param[...] / description.temperature)
-        description = dataclasses.replace(description, temperature=1.0)
-        folder.save_successor(scratch, model, description, cleans_text=True)
+        folder.save_successor(scratch, model, description, folder.seen)
         difference = None
         if importlib.util.find_spec("torch"):
             difference = _difference_from_pytorch(folder, model, description, scratch)
             if not difference <= TOLERANCE:
-                raise RuntimeError(f"the export differs from PyTorch by {difference:.1e}")
+                raise InputError(
+                    f"the export of {folder.name} differs from PyTorch by {difference:.1e}, so it "
+                    "was not written; upgrade transformers, or run the model with `pragmax predict`"
+                )
         write_text(scratch / "README.md", model_card(out.resolve().name, description, difference))
     return difference
 
@@ -67,25 +72,33 @@ def export(folder: ModelFolder, out: Path, *, keep_head: bool = False) -> float 
 def _difference_from_pytorch(
     folder: ModelFolder, model: Model, description: Description, exported: Path
 ) -> float:
-    """In each probe's probabilities, or in the hidden state that a head would read."""
-    pairs = _PROBES[::-1] if description.paired else None
-    ours = _our_outputs(folder, model, pairs)
-    theirs = _pytorch_outputs(exported, description, pairs)
-    if description.head:
-        ours, theirs = map(description.decision.probabilities, (np.asarray(ours), theirs))
-    return float(np.abs(ours - theirs).max())
+    """In each probe's outputs, as a share of the largest, since float32 rounds in proportion.
+
+    A classifier's are its logits with the calibration and thresholds, so the labels agree too.
+    """
+    probes = (*_PROBES, " ".join(["so late", *description.hidden_cues, "again"]))
+    pairs = probes[::-1] if description.paired else None
+    ours = np.asarray(_our_outputs(folder, model, probes, pairs))
+    theirs = _pytorch_outputs(exported, description, probes, pairs)
+    if description.labels:
+        ours = ours / description.temperature + description.decision.shifts
+    scale = max(1, np.abs(ours).max(), 1 / description.temperature)
+    return float(np.abs(ours - theirs).max() / scale)
 
 
-def _our_outputs(folder: ModelFolder, model: Model, pairs: tuple[str, ...] | None) -> Any:
-    texts, seconds = (probes and list(map(normalize, probes)) for probes in (_PROBES, pairs))
-    posts, _ = folder.tokenizer.encode(texts or (), folder.description.max_length, seconds)
+def _our_outputs(folder: ModelFolder, model: Model, probes: _Texts, pairs: _Texts | None) -> Any:
+    hide, length = hiding(folder.description.hidden_cues), folder.description.max_length
+    texts, seconds = (raw and [hide(normalize(text)) for text in raw] for raw in (probes, pairs))
+    posts, _ = folder.tokenizer.encode(texts or (), length, seconds, mark_cues=False)
     packer = Packer((Shape(len(posts), len(posts)),), int(posts.lengths.max()), 1, one_slot)
     batch = jax.tree.map(lambda shares: shares[0], packer.pack(posts)[0])
     run = jax.jit(Model.__call__)
     return run(model, rows_of(batch, batch.tokens), batch.post_starts, Dropout())
 
 
-def _pytorch_outputs(folder: Path, description: Description, pairs: tuple[str, ...] | None) -> Any:
+def _pytorch_outputs(
+    folder: Path, description: Description, probes: _Texts, pairs: _Texts | None
+) -> Any:
     import torch
     import transformers
 
@@ -97,10 +110,10 @@ def _pytorch_outputs(folder: Path, description: Description, pairs: tuple[str, .
         auto = transformers.AutoModelForSequenceClassification
     model, loading = auto.from_pretrained(folder, output_loading_info=True)
     if missing := [name for name in loading["missing_keys"] if not name.startswith("pooler.")]:
-        raise RuntimeError(f"the export lacks {missing[0]}")
+        raise InputError(f"transformers finds no {missing[0]} in the export; upgrade transformers")
     tokenizer: Any = transformers.AutoTokenizer.from_pretrained(folder)
     inputs = tokenizer(
-        list(_PROBES),
+        list(probes),
         pairs and list(pairs),
         padding=True,
         truncation=True,

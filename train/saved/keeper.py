@@ -4,10 +4,12 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
+from ... import __version__
 from ...flax_models.heads import OF_TOKENS, HeadKind, JointHead
 from ...flax_models.model import Model
 from ...input_pipeline.files.model_names import MEMBERS
 from ...input_pipeline.files.places import Place, children, remove
+from ...input_pipeline.labelled.seen import SeenRows
 from ...input_pipeline.posts import Dataset
 from ..objectives.objective import Objective
 from ..progress import Progress
@@ -23,6 +25,7 @@ class Keeper:
     objective: Objective
     dataset: Dataset
     stage: Mapping[str, Any]  # for the model's history
+    seen: SeenRows
 
     def keep(self, model: Model, progress: Progress) -> None:
         objective, head = self.objective, self.objective.head
@@ -35,10 +38,10 @@ class Keeper:
             structure=objective.structure,
         )
         if not progress.tasks:
-            return self.origin.save_successor(self.folder, model, description)
+            return self.origin.save_successor(self.folder, model, description, self.seen)
         member = self.folder / MEMBERS / str(progress.kept_step)
-        self.origin.save_successor(member, model, description)
-        return self._blend(progress).write(self.folder, description)
+        self.origin.save_successor(member, model, description, self.seen)
+        return self._blend(progress).write(self.folder, description, self.seen)
 
     def finish(self, progress: Progress) -> None:
         """Only now can no checkpoint need the members that were outdone."""
@@ -62,14 +65,17 @@ def describe(
     origin: ModelFolder, head: HeadKind, dataset: Dataset, stage: Mapping[str, Any]
 ) -> Description:
     """Of a model that has been through one more stage than `origin`."""
-    data = {"data": dataset.name, "data_fingerprint": dataset.fingerprint}
+    data = {"data": dataset.name, "data_fingerprint": dataset.fingerprint, "version": __version__}
+    of_corpus = head in (HeadKind.MASKED_TOKENS, HeadKind.SURROGATE)
     return Description(
         head=head,
         labels=labels_of(head, dataset),
-        max_length=dataset.max_length,
+        max_length=origin.config.max_length if of_corpus else dataset.max_length,
         paired=dataset.paired,
         base_model=origin.description.base_model,
         history=(*origin.description.history, {**stage, **data}),
+        hidden_cues=dataset.hidden_cues,
+        columns=dataset.columns,
     )
 
 

@@ -6,7 +6,6 @@ import re
 from typing import Any
 
 from ...flax_models.heads import HeadKind
-from ...input_pipeline.text.normalize import EXPORTED_ENTITIES
 from .description import Description
 
 _LABELS_SHOWN = 50
@@ -23,6 +22,9 @@ _NEW_HEAD = """from transformers import AutoModelForSequenceClassification, Auto
 
 tokenizer = AutoTokenizer.from_pretrained({name})
 model = AutoModelForSequenceClassification.from_pretrained({name}, num_labels=3)"""
+
+_UNDO_ONE = "probabilities = (logits + thresholds.log()).softmax(-1)"
+_UNDO_SEVERAL = "probabilities = (logits + thresholds.logit()).sigmoid()"
 
 _KINDS = {
     HeadKind.CLASSIFIER: ("A classifier of posts", "text-classification", _CLASSIFY),
@@ -48,13 +50,14 @@ def model_card(name: str, description: Description, difference: float | None) ->
         *_training(description.history),
         "## Text",
         "Give it raw posts. Its tokenizer cleans them as in training: mentions become `USER`, "
-        "links `URL`, a leading `RT USER:` goes, and emoji get spaces. Of the HTML entities it "
-        f"decodes only `{' '.join(EXPORTED_ENTITIES)}`, where pragmax decodes all. "
-        f"It was trained on up to {description.max_length} tokens a post.",
+        "links `URL`, a leading `RT USER:` goes, emoji get spaces, and HTML entities are decoded. "
+        f"It reads up to {description.max_length} tokens a post.",
+        *_hidden(description.hidden_cues),
         "## Limits",
         "It has learned from what people post, their biases included. A dev score holds for data "
         "like its own, and is optimistic where dev chose the step. The terms of the base model and "
-        "of the data still apply.",
+        "of the data still apply. It holds no posts. `seen_rows.npz` has a hash of each post that "
+        "it learned from, by which someone who has a post can tell whether it was one of them.",
         "PyTorch was not installed, so the export was not checked against it."
         if difference is None
         else f"On export, PyTorch agreed with pragmax to {difference:.0e}.",
@@ -68,20 +71,36 @@ def _labels(labels: tuple[str, ...]) -> list[str]:
 
 
 def _thresholds(description: Description) -> list[str]:
-    pairs = zip(description.labels[::-1], description.thresholds[::-1], strict=False)
-    listed = ", ".join(f"{_plain(label)} {threshold}" for label, threshold in reversed(list(pairs)))
-    if not listed:
+    labels, thresholds = description.labels, description.thresholds
+    if not (labels and set(thresholds) - {0.5}):
         return []
+    pairs = zip(labels[-len(thresholds) :], thresholds, strict=True)
+    listed = ", ".join(f"{_plain(label)} {threshold:.3g}" for label, threshold in pairs)
+    if description.decision.multi_label:
+        rule, undo = "a label applies from a score of 0.5", _UNDO_SEVERAL
+    else:
+        rule, undo = "the top label is the one that pragmax gives", _UNDO_ONE
+        thresholds = (1 - thresholds[0], *thresholds) if len(thresholds) == 1 else thresholds
+    values = ", ".join(f"{threshold:.7g}" for threshold in thresholds)
     return [
-        f"A pipeline applies no thresholds. pragmax gives a label from this score up: {listed}."
+        f"Its thresholds are built in, so {rule}. They are: {listed}. They shift the scores, "
+        "and this turns the model's `logits` back into calibrated probabilities:",
+        f"```python\nthresholds = torch.tensor([{values}])\n{undo}\n```",
     ]
 
 
+def _hidden(cues: tuple[str, ...]) -> list[str]:
+    listed = " ".join(map(_plain, cues))
+    return [f"It removes these, which gave the labels away in training: {listed}"] if cues else []
+
+
 def _training(history: tuple[dict[str, Any], ...]) -> list[str]:
-    lines = ["| Objective | Data | Posts | Steps | Batch | Rate | Seed | Dev |", "|---" * 8 + "|"]
+    lines = [
+        "| Objective | Data | Posts | Steps | Batch | Rate | Seed | Scores |",
+        "|---" * 8 + "|",
+    ]
     for stage in history:
         cues = f" (cues: {stage['cues']})" if stage.get("cues") else ""
-        dev = ", ".join(f"{name} {score:.3f}" for name, score in (stage.get("dev") or {}).items())
         numbers = (
             stage.get(key, "") for key in ("posts", "steps", "batch_size", "learning_rate", "seed")
         )
@@ -89,12 +108,27 @@ def _training(history: tuple[dict[str, Any], ...]) -> list[str]:
             stage["objective"] + cues,
             _plain(stage["data"]),
             *map(str, numbers),
-            dev or "none",
+            _scores(stage),
         ]
         lines.append(f"| {' | '.join(cells)} |")
     return ["## Training", "\n".join(lines)] if history else []
 
 
+def _scores(stage: dict[str, Any]) -> str:
+    if held_out := stage.get("held_out"):
+        low, high = held_out["macro_f1_interval"]
+        return (
+            f"macro-F1 {held_out['macro_f1']:.3f} (95% interval {low:.3f} to {high:.3f}) "
+            f"on {held_out['rows']:,} held-out rows"
+        )
+    dev = ", ".join(f"{_plain(name)} {it:.3f}" for name, it in (stage.get("dev") or {}).items())
+    return f"dev {dev}" if dev else "not recorded"
+
+
 def _plain(text: str) -> str:
     """Users' words, kept from being read as Markdown or HTML."""
-    return html.escape(re.sub(r"([\\`*\[\]|#])", r"\\\1", " ".join(text.split())), quote=False)
+    marks = r"[\\`*\[\]|#~$]|\b_+|_+\b|\A[-+]|(?<=\A\d)[.)]"  # an `_` inside a word is no mark
+    escaped = re.sub(
+        marks, lambda found: "".join(f"\\{it}" for it in found[0]), " ".join(text.split())
+    )
+    return html.escape(escaped, quote=False)

@@ -1,32 +1,45 @@
 """The one kind of model folder: Hugging Face's layout, with `pragmax.json` to describe it."""
 
 import dataclasses
+import functools
 import hashlib
+import json
 from pathlib import Path
 from typing import Any, Self
 
 import jax.numpy as jnp
 import safetensors
-import safetensors.numpy
 from flax import nnx
 from jax.typing import DTypeLike
 
 from ...errors import InputError
 from ...flax_models import weights
-from ...flax_models.config import EncoderConfig
+from ...flax_models.config import CLOSED, EncoderConfig
 from ...flax_models.heads import SEVERAL_LABELS, HeadKind, JointHead, LabelHead, TokenHead
 from ...flax_models.layers import Layers
 from ...flax_models.linked_labels import Structure
 from ...flax_models.model import Model, abstract_model, make_head
 from ...input_pipeline.files.manifests import read_json
-from ...input_pipeline.files.model_names import ENSEMBLE, MEMBERS, WEIGHTS, find_model, short_name
+from ...input_pipeline.files.model_names import (
+    DESCRIPTION,
+    ENSEMBLE,
+    MEMBERS,
+    WEIGHTS,
+    find_model,
+    short_name,
+)
 from ...input_pipeline.files.outputs import replacing, write_json, write_text
 from ...input_pipeline.files.places import Place
+from ...input_pipeline.labelled.seen import SeenRows
 from ...input_pipeline.text.bertweet import BertweetTokenizer
+from ...input_pipeline.text.normalize import exported_steps
 from ...input_pipeline.text.tokenizer import Tokenizer, is_bertweets
-from .description import DESCRIPTION, Description
-from .weights_file import find_weights, weight_names
+from ..decision import Decision
+from .description import Description
+from .weights_file import find_weights, weight_names, write_weights
+from .workdir import require_finished
 
+_DECISION = "pragmax_decision"  # in the metadata of the weights
 _HEADS = {
     None: HeadKind.CLASSIFIER,
     "single_label_classification": HeadKind.CLASSIFIER,
@@ -52,8 +65,10 @@ class ModelFolder:
     description: Description
 
     @classmethod
-    def open(cls, name: str) -> Self:
+    def open(cls, name: str, *, unfinished: bool = False) -> Self:
         """A run, a Hugging Face folder or a name on the hub. Its weights are not read yet."""
+        if not unfinished:
+            require_finished(name)
         return cls.at(name, find_model(name))
 
     @classmethod
@@ -79,6 +94,10 @@ class ModelFolder:
             name, path, file, stored, config, tokenizer, _describe(name, path, stored, config, head)
         )
 
+    @functools.cached_property
+    def seen(self) -> SeenRows:
+        return self.description.seen_rows(self.path)
+
     def fingerprint(self) -> str:
         with self.weights_file.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()[:24]
@@ -86,7 +105,8 @@ class ModelFolder:
     def class_name(self, head: HeadKind | None) -> str | None:
         """In transformers, if it has one for this encoder with such a head."""
         prefix, suffix = self.config.family.class_prefix, _CLASS_SUFFIXES.get(head)
-        return prefix and suffix and prefix + suffix
+        takes_raw_posts = not isinstance(self.tokenizer, BertweetTokenizer)
+        return prefix + suffix if prefix and suffix and takes_raw_posts else None
 
     def load(self, dtype: DTypeLike = jnp.float32) -> Model:
         own = self.description
@@ -118,31 +138,55 @@ class ModelFolder:
             # An array at a time, and not mapped, so that the weights are in memory only once.
             with safetensors.safe_open(self.weights_file, "numpy", backend="pread") as file:
                 weights.fill_from_pytorch(model, file.keys(), file.get_tensor, head=keeps_head)
+                noted = (file.metadata() or {}).get(_DECISION)
         except InputError as error:
             raise InputError(f"cannot use {self.name}: {error}") from error
+        if keeps_head and isinstance(model.head, LabelHead) and (noted or own.calibrated_weights):
+            # The note is right even if a kill came between the writing of the two files.
+            decision = Decision(**json.loads(noted)) if noted else own.decision
+            model.head.rescale(decision.temperature, -decision.temperature * decision.shifts)
         return model
 
     def save_successor(
-        self, folder: Place, model: Model, description: Description, *, cleans_text: bool = False
+        self, folder: Place, model: Model, description: Description, seen: SeenRows
     ) -> None:
-        """Saves a model trained from this one. With `cleans_text`, its tokenizer normalises."""
+        """Saves a model trained from this one, so that transformers gives our answers or none.
+
+        Its tokenizer cleans raw posts, and its last layer holds the calibration and thresholds.
+        """
+        has_class, metadata = bool(self.class_name(description.head)), {"format": "pt"}
+        calibrated = has_class and isinstance(model.head, LabelHead)
+        if calibrated:
+            decision, model = description.decision, nnx.clone(model)
+            model.head.rescale(1 / decision.temperature, decision.shifts)
+            metadata[_DECISION] = json.dumps(dataclasses.asdict(decision))
         with replacing(folder / WEIGHTS) as scratch:
-            try:
-                safetensors.numpy.save_file(weights.to_pytorch(model), scratch, {"format": "pt"})
-            except safetensors.SafetensorError as error:  # as it reports a full disk
-                raise OSError(f"cannot write {folder / WEIGHTS}: {error}") from error
-        for name, content in self.tokenizer.files(cleans_text=cleans_text).items():
+            write_weights(scratch, weights.to_pytorch(model), metadata)
+        cleaning = exported_steps(description.hidden_cues, rare_entities=calibrated)
+        for name, content in self.tokenizer.files(cleaning if has_class else []).items():
             write_text(folder / name, content)
         write_json(folder / "tokenizer_config.json", self._tokenizer_config(description))
-        description.write(folder)
+        seen.write(folder)
+        stored = {"calibrated_weights": calibrated, "has_seen_rows": True}
+        dataclasses.replace(description, **stored).write(folder)
         # Last, because a folder is taken for a model once it has this file.
         write_json(folder / "config.json", self._model_config(description))
 
     def _model_config(self, description: Description) -> dict[str, Any]:
         outdated = ("id2label", "label2id", "num_labels", "_num_labels", "problem_type")
-        outdated += ("_name_or_path", "torch_dtype", "tokenizer_class", "transformers_version")
+        outdated += (
+            "_name_or_path",
+            "torch_dtype",
+            "tokenizer_class",
+            "transformers_version",
+            "encoder_type",
+        )
         config = {key: value for key, value in self.stored_config.items() if key not in outdated}
-        config["architectures"] = list(filter(None, [self.class_name(description.head)]))
+        if name := self.class_name(description.head):
+            config |= {"model_type": self.config.model_type, "architectures": [name]}
+        else:  # or transformers would open the encoder, and give it a random head
+            config |= {"model_type": CLOSED, "encoder_type": self.config.model_type}
+            config["architectures"] = []
         config |= {"dtype": "float32", "tie_word_embeddings": True}
         if description.labels:
             config["id2label"] = dict(enumerate(description.labels))

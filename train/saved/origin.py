@@ -1,6 +1,7 @@
 """The model that a recipe starts from: a stored one, or a new recurrent network."""
 
 import dataclasses
+import functools
 import hashlib
 from typing import Self
 
@@ -9,7 +10,7 @@ import numpy as np
 from flax import nnx
 from jax.typing import DTypeLike
 
-from ...errors import InputError
+from ...errors import refuse_unused
 from ...flax_models.config import RECURRENT, EncoderConfig
 from ...flax_models.heads import HeadKind
 from ...flax_models.layers import Layers
@@ -19,6 +20,7 @@ from ...flax_models.model import Model
 from ...flax_models.networks import NETWORKS
 from ...input_pipeline.files.model_names import short_name
 from ...input_pipeline.files.places import typed_path
+from ...input_pipeline.labelled.seen import SeenRows
 from ...input_pipeline.text.sentences import MARKS
 from ...input_pipeline.text.word_vectors import WordVectors
 from ..recipe import Recipe
@@ -27,8 +29,6 @@ from .model_folder import ModelFolder
 
 
 def open_origin(recipe: Recipe) -> ModelFolder:
-    if recipe.word_vectors and not recipe.network:
-        raise InputError("only a network such as lsan reads word vectors; name one")
     if recipe.word_vectors:
         words = WordVectors.read(typed_path(recipe.word_vectors))
         origin = NewNetwork.of(recipe, recipe.word_vectors, words)
@@ -36,7 +36,11 @@ def open_origin(recipe: Recipe) -> ModelFolder:
         origin = ModelFolder.open(recipe.init_from)
     if recipe.network not in ("", origin.config.network):
         table = np.asarray(origin.load_with_head(None, (), jnp.float32, 0).encoder.words.embedding)
-        origin = NewNetwork.of(recipe, origin.name, WordVectors.reduced(origin.tokenizer, table))
+        origin = NewNetwork.of(
+            recipe, origin.name, WordVectors.reduced(origin.tokenizer, table), origin.seen
+        )
+    if recipe.network_width not in (None, origin.config.intermediate_size):
+        refuse_unused(["network_width"], {"network_width": f"a new network, unlike {origin.name}"})
     return as_read_by(recipe, origin)
 
 
@@ -51,9 +55,12 @@ class NewNetwork(ModelFolder):
     """It is on no disk yet. All but its word vectors is drawn from the seed."""
 
     vectors: np.ndarray
+    seen_by_source: SeenRows
 
     @classmethod
-    def of(cls, recipe: Recipe, source: str, words: WordVectors) -> Self:
+    def of(
+        cls, recipe: Recipe, source: str, words: WordVectors, seen: SeenRows | None = None
+    ) -> Self:
         entries, width = words.vectors.shape
         stored = {
             "model_type": RECURRENT,
@@ -68,8 +75,12 @@ class NewNetwork(ModelFolder):
         base = f"the word vectors of {short_name(source)}"
         description = Description(None, (), config.max_length, False, base, ())
         nowhere = typed_path(source)
-        parts = stored, config, words.tokenizer, description, words.vectors
+        parts = stored, config, words.tokenizer, description, words.vectors, seen or SeenRows()
         return cls(recipe.network, nowhere, nowhere, *parts)  # pyright: ignore[reportArgumentType]
+
+    @functools.cached_property
+    def seen(self) -> SeenRows:
+        return self.seen_by_source
 
     def fingerprint(self) -> str:
         """Coarse, as the principal components round differently on each processor."""

@@ -3,6 +3,7 @@
 import functools
 import logging
 import sys
+import traceback
 from typing import Any
 
 
@@ -20,17 +21,26 @@ def quieten_orbax() -> None:
     Their threads may do so before the error reaches us, so call this ahead of any transfer.
     """
     logging.getLogger("absl").setLevel(logging.CRITICAL)  # it logs pages of tracebacks
+    logging.getLogger("asyncio").addFilter(lambda record: not _is_abandoned_transfer(record))
     uncaught, unraisable = sys.excepthook, sys.unraisablehook
 
-    def on_uncaught(kind: type[BaseException], error: BaseException, traceback: Any) -> None:
+    def on_uncaught(kind: type[BaseException], error: BaseException, frames: Any) -> None:
         if not _is_closed_loop(error):
-            uncaught(kind, error, traceback)
+            uncaught(kind, error, frames)
 
     def on_unraisable(report: Any) -> None:
         if not _is_closed_loop(report.exc_value):
             unraisable(report)
 
     sys.excepthook, sys.unraisablehook = on_uncaught, on_unraisable
+
+
+def _is_abandoned_transfer(record: logging.LogRecord) -> bool:
+    """Orbax raises the first failure of the arrays that it moves at once, and drops the others."""
+    error = record.exc_info[1] if record.exc_info else None
+    frames = traceback.walk_tb(error.__traceback__ if error else None)
+    in_orbax = (frame.f_globals.get("__name__", "").startswith("orbax.") for frame, _ in frames)
+    return "exception was never retrieved" in record.getMessage() and any(in_orbax)
 
 
 def _is_closed_loop(error: BaseException | None) -> bool:

@@ -1,9 +1,11 @@
-"""Finds a model's weights as safetensors, converting PyTorch's older format once."""
+"""A model's weights as safetensors. PyTorch's older format is converted once."""
 
 import hashlib
 import importlib.util
+import json
 from pathlib import Path
 
+import numpy as np
 import safetensors
 import safetensors.numpy
 
@@ -11,6 +13,8 @@ from ...errors import InputError
 from ...input_pipeline.files.model_names import PICKLED_WEIGHTS, WEIGHTS
 from ...input_pipeline.files.outputs import replacing
 from ...input_pipeline.files.places import cache_folder
+
+_SAFE_TORCH = "2.6"  # before it, `weights_only` can be got round (CVE-2025-32434)
 
 
 def find_weights(folder: Path) -> Path:
@@ -35,11 +39,29 @@ def weight_names(file: Path) -> list[str]:
         ) from error
 
 
+def write_weights(file: Path, arrays: dict[str, np.ndarray], metadata: dict[str, str]) -> None:
+    """The same bytes every time, as runs know their weights by a hash of the file."""
+    try:
+        safetensors.numpy.save_file(arrays, file, metadata)
+    except safetensors.SafetensorError as error:  # as it reports a full disk
+        raise OSError(f"cannot write {WEIGHTS}: {error}") from error
+    with file.open("r+b") as opened:  # safetensors lists the metadata in a random order
+        size = int.from_bytes(opened.read(8), "little")
+        header = json.loads(opened.read(size)) | {"__metadata__": metadata}
+        opened.seek(8)
+        opened.write(json.dumps(header, separators=(",", ":")).encode().ljust(size))
+
+
 def _convert(pickled: Path, converted: Path) -> None:
     if not importlib.util.find_spec("torch"):
         raise InputError(f"only PyTorch reads its {PICKLED_WEIGHTS}; run `pip install torch`")
-    import torch
+    import torch.torch_version
 
+    if torch.torch_version.TorchVersion(torch.__version__) < _SAFE_TORCH:
+        raise InputError(
+            f"PyTorch {torch.__version__} would run any code in its {PICKLED_WEIGHTS}; "
+            f"install {_SAFE_TORCH} or later"
+        )
     try:
         tensors = torch.load(pickled, "cpu", weights_only=True)  # runs none of the file's code
         arrays = {name: it.detach().float().contiguous().numpy() for name, it in tensors.items()}

@@ -15,7 +15,8 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import LinearSVC
 
 from ....errors import InputError
-from ....input_pipeline.labelled.examples import TRAIN, Example, Labelled
+from ....input_pipeline.labelled.examples import Example, Labelled
+from ....input_pipeline.labelled.splits import split_rows
 from ...metrics import as_matrix
 from ..systems import MINILM, Classical
 from .vectors import Vectors
@@ -39,7 +40,7 @@ def fit(
     system: Classical, labelled: Labelled, vectors: Vectors
 ) -> Callable[[Sequence[Example]], Float[np.ndarray, "rows labels"]]:
     """Learns from the training rows alone, and returns what gives any rows their logits."""
-    train, features = labelled.rows_in(TRAIN), _features(system.features, vectors)
+    train, features = split_rows(labelled).train, _features(system.features, vectors)
     known = features.fit_transform([labelled.examples[row].text for row in train])
     truth = as_matrix(labelled.answers(labelled.labels), len(labelled.labels))[train]
     make = _LEARNERS[system.learner]

@@ -1,0 +1,67 @@
+"""The rows that a model and its ancestors have seen, kept as hashes so that none is scored."""
+
+import dataclasses
+import zipfile
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from jaxtyping import Bool
+
+from ...errors import InputError
+from ..files.model_names import SEEN_ROWS
+from ..files.outputs import replacing
+from ..files.places import Place
+from ..text.cues import find_cues
+from ..text.near_copies import Hashes, no_hashes
+from .examples import Labelled
+
+_FEWEST_CLEAN = 20
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class SeenRows:
+    trained: Hashes = dataclasses.field(default_factory=no_hashes)  # with their labels
+    tuned: Hashes = dataclasses.field(default_factory=no_hashes)  # chose an epoch or a threshold
+    surrogate: Hashes = dataclasses.field(default_factory=no_hashes)  # with their cue as the label
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        try:
+            with np.load(folder / SEEN_ROWS) as stored:
+                return cls(*(stored[field.name] for field in dataclasses.fields(cls)))
+        except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+            raise InputError(
+                f"{folder / SEEN_ROWS} is missing or damaged; copy the whole folder again"
+            ) from error
+
+    def write(self, folder: Place) -> None:
+        with replacing(folder / SEEN_ROWS) as scratch:
+            np.savez(scratch, trained=self.trained, tuned=self.tuned, surrogate=self.surrogate)
+
+    def __or__(self, other: "SeenRows") -> "SeenRows":
+        return SeenRows(*map(np.union1d, vars(self).values(), vars(other).values()))
+
+    def learned(self, labelled: Labelled) -> Bool[np.ndarray, "rows"]:
+        """The rows that cannot be tuned on.
+
+        To know a post's closing cue by heart tells a model nothing while the row still shows it.
+        """
+        learned = np.isin(labelled.hashes, self.trained)
+        for row in np.flatnonzero(np.isin(labelled.hashes, self.surrogate)).tolist():
+            text = labelled.as_read[row].text
+            learned[row] |= not any(cue.end == len(text) for cue in find_cues(text))
+        return learned
+
+    def seen(self, labelled: Labelled) -> Bool[np.ndarray, "rows"]:
+        """The rows that cannot be scored."""
+        return self.learned(labelled) | np.isin(labelled.hashes, self.tuned)
+
+
+def require_clean(clean: int, rows: int, model: str, table: str, use: str = "score") -> None:
+    """A small table may lose half of its rows, and a larger one all but twenty."""
+    if clean < min(_FEWEST_CLEAN, rows / 2):
+        raise InputError(
+            f"{model} has already seen {rows - clean:,} of the {rows:,} rows to {use} in {table}, "
+            "or near copies of them, and too few are left; give rows that are new to it"
+        )

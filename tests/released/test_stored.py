@@ -1,0 +1,107 @@
+"""What release 0.1.0 stored still opens, answers as it did, and resumes where it stopped."""
+
+import json
+import tarfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+import transformers
+
+import pragmax as library
+
+import samples
+from runs import logged, results
+
+MODELS = ("thresholds", "fixed", "several", "bert", "frozen", "ensemble", "exported")
+
+
+@pytest.fixture
+def stored(tmp_path, monkeypatch):
+    """What that release did: its commands, its models' answers, and its unbroken runs' losses."""
+    with tarfile.open(Path(__file__).with_name("0.1.0.tar.xz")) as archive:
+        archive.extractall(tmp_path, filter="data")
+    monkeypatch.chdir(tmp_path)
+    return json.loads(Path("expected.json").read_text())
+
+
+def assert_answers_as_stored(model, name, stored):
+    model, expected = library.load(model), stored["answers"][name]
+    assert model.predict(stored["texts"]) == expected["labels"]
+    probabilities = model.probabilities(stored["texts"])
+    np.testing.assert_allclose(probabilities, expected["probabilities"], atol=1e-4)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_model_answers_as_it_did(stored, name):
+    assert_answers_as_stored(name, name, stored)
+
+
+@pytest.mark.parametrize("name", ["thresholds", "exported", "bert"])
+def test_an_export_of_a_stored_model_gives_its_labels(pragmax, stored, name):
+    pragmax("export", name, "--out", "again")
+    assert_answers_as_stored("again", name, stored)
+    answers = transformers.pipeline("text-classification", "again")(
+        stored["texts"], truncation=True
+    )
+    assert [answer["label"] for answer in answers] == stored["answers"][name]["labels"]
+
+
+def test_the_stored_threshold_decides_some_labels(stored):
+    answers = stored["answers"]["thresholds"]
+    likeliest = [("rare", "usual")[label] for label in np.argmax(answers["probabilities"], axis=1)]
+    assert likeliest != answers["labels"]
+
+
+@pytest.mark.parametrize(("name", "step"), [("masking", 4), ("table", 4), ("halfway", None)])
+def test_an_unfinished_run_goes_on_as_it_would_have(pragmax, stored, name, step):
+    said = pragmax(*stored["commands"][name].split()).err
+    assert f"resuming from step {step}" in said or not step
+    for folder, losses in stored["losses"][name].items():
+        found = [line["loss"] for line in logged(Path(folder))]
+        assert len(found) == len(losses)
+        # Over a hundred steps at this rate, each processor's own rounding grows to a percent.
+        lines = 8 if step else 3
+        assert found[:lines] == pytest.approx(losses[:lines], rel=1e-3)
+
+
+def test_a_resumed_classifier_scores_no_twin_that_its_old_folds_parted(pragmax, stored):
+    pragmax(*stored["commands"]["halfway"].split())
+    assert 60 <= len(samples.read_csv(Path("halfway/predictions.csv"))) < 120
+
+
+def test_a_finished_classifier_is_left_as_it_is(pragmax, stored):
+    scores = Path("thresholds/scores.json").read_text()
+    assert (
+        f"{json.loads(scores)['macro_f1']:.3f}"
+        in pragmax(*stored["commands"]["thresholds"].split()).out
+    )
+    assert Path("thresholds/scores.json").read_text() == scores
+    assert_answers_as_stored("thresholds", "thresholds", stored)
+
+
+@pytest.mark.parametrize("name", ["thresholds", "ensemble", "exported"])
+def test_a_stored_model_still_knows_its_whole_table(pragmax, refusal, stored, name):
+    assert "already seen 200 of the 200 rows" in refusal("evaluate", name, "rare.csv")
+    samples.write_csv(
+        Path("new.csv"), [("text", "label"), ("a rude bus", "rare"), ("tea", "usual")]
+    )
+    assert "does not record the rows" in pragmax("evaluate", name, "new.csv").out
+
+
+def test_a_corpus_trains_a_new_run_and_finds_its_own_posts(pragmax, stored):
+    keys = "init_from=base", "data.path=corpus", "batch_size=16", "steps=2"
+    pragmax("train", "--config=sft:emoji", "--workdir=new", *(f"--config.{key}" for key in keys))
+    assert results(Path("new"))["steps"] == 2
+    posts = Path("posts.txt").read_text(encoding="utf-8").split("\n")[:37]
+    Path("data/tweeteval/datasets/emotion/test_text.txt").write_text("\n".join(posts), "utf-8")
+    pragmax("analyze", "--data=data", "--out=overlap", "--corpus=corpus", "--tasks=emotion")
+    found = json.loads(Path("overlap/analysis.json").read_text())["overlap"]["emotion"]
+    assert found == {"test_posts": 37, "in_corpus": 37}
+
+
+def test_an_experiment_keeps_its_results_and_takes_another_seed(pragmax, stored):
+    (before,) = samples.read_csv(Path("experiment/results.csv"))
+    pragmax(*stored["commands"]["experiment"].split(), "--seeds=2")
+    first, second = samples.read_csv(Path("experiment/results.csv"))
+    assert (first, second["seed"]) == (before, "1")

@@ -1,0 +1,195 @@
+"""No score rests on a row that a model has seen, by whatever path. The labels here are random."""
+
+import json
+import random
+
+import numpy as np
+import pytest
+import transformers
+from sklearn.metrics import f1_score
+
+import pragmax as library
+from pragmax.tools.cli import main
+from pragmax.train.classifier import learners
+
+import samples
+
+CHANCE = 0.65  # a coin is right this often on 90 rows in under one try of 200
+
+
+def random_rows(count, seed):
+    draw = random.Random(seed)
+    return [(text, draw.choice("ab")) for text, _ in samples.labelled_posts(count, seed)]
+
+
+def disguised(rows, how="@ann {}! https://t.co/x #again"):
+    return [(how.format(text), *rest) for text, *rest in rows]
+
+
+ROWS = random_rows(90, seed=0)
+
+
+@pytest.fixture(autouse=True)
+def _learning_by_heart(monkeypatch):
+    monkeypatch.setattr(learners, "_FROZEN_C", 1e4)
+
+
+@pytest.fixture
+def table(tmp_path):
+    def write(rows, name="a.csv"):
+        return samples.write_csv(
+            tmp_path / name, [("text", "label", "split")[: len(rows[0])], *rows]
+        )
+
+    return write
+
+
+@pytest.fixture(scope="module")
+def wide(tmp_path_factory):
+    """It has more features than the table has rows."""
+    folder = tmp_path_factory.mktemp("wide")
+    samples.save_tiny_model(folder, hidden_size=128, num_hidden_layers=1)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def parent(wide, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("parent")
+    path = samples.write_csv(folder / "a.csv", [("text", "label"), *ROWS])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(learners, "_FROZEN_C", 1e4)
+        assert (
+            main(["finetune", str(path), f"--init={wide}", f"--out={folder / 'run'}", "--frozen"])
+            == 0
+        )
+    return folder / "run"
+
+
+def scores(run):
+    return json.loads((run / "scores.json").read_text())
+
+
+def test_a_model_knows_its_rows_by_heart_and_is_reported_at_chance(parent):
+    texts, labels = zip(*ROWS, strict=True)
+    assert np.mean(np.equal(library.load(parent).predict(texts), labels)) > 0.95
+    assert (
+        max(scores(parent)["accuracy"], scores(parent)["baselines"]["TF-IDF"]["accuracy"]) < CHANCE
+    )
+    assert "cannot be told apart" in scores(parent)["verdict"]
+
+
+def test_no_descendant_is_scored_on_its_ancestors_rows(pragmax, refusal, parent, table, tmp_path):
+    other = table(random_rows(30, seed=1), "other.csv")
+    pragmax("export", parent, "--out", tmp_path / "exported")
+    pragmax(
+        "finetune", other, "--init", tmp_path / "exported", "--frozen", "--out", tmp_path / "child"
+    )
+    pragmax("ensemble", tmp_path / "child", tmp_path / "child", "--out", tmp_path / "joined")
+    seen, out = table(disguised(ROWS)), ("--out", tmp_path / "new")
+    for model in (parent, *(tmp_path / name for name in ("exported", "child", "joined"))):
+        assert "already seen 90 of the 90 rows to score" in refusal("evaluate", model, seen)
+        assert "90 rows to tune on" in refusal("ensemble", model, model, "--dev", seen, *out)
+    for flags in (["--frozen"], ["--epochs=1"], ["--network=lsan"]):
+        assert "already seen 90" in refusal(
+            "finetune", seen, "--init", tmp_path / "child", *flags, *out
+        )
+    keys = f"--config.init_from={parent}", f"--config.data.path={seen}", f"--workdir={out[1]}"
+    assert "has already seen" in refusal("train", "--config=downstream:table", *keys)
+    assert not out[1].exists()
+
+
+def test_among_old_and_new_rows_only_the_new_are_scored(pragmax, parent, table, tmp_path):
+    mixed = table([*disguised(ROWS), *random_rows(90, seed=2)])
+    evaluated = json.loads(pragmax("evaluate", parent, mixed, "--json").out)
+    pragmax("finetune", mixed, "--init", parent, "--frozen", "--out", tmp_path / "run")
+    for found in (evaluated, scores(tmp_path / "run")):
+        assert (found["rows"], found["accuracy"] < CHANCE) == (90, True)
+    assert "already seen 90 more, which are left out" in evaluated["method"]
+
+
+def test_a_tripled_table_scores_as_the_plain_one_and_no_more_surely(
+    pragmax, wide, parent, table, tmp_path
+):
+    tripled = table([*ROWS, *disguised(ROWS, "{} @bob"), *disguised(ROWS, "{} http://t.co/y")])
+    pragmax("finetune", tripled, "--init", wide, "--frozen", "--out", tmp_path / "run")
+    found = scores(tmp_path / "run")
+    assert max(found["accuracy"], found["baselines"]["TF-IDF"]["accuracy"]) < CHANCE
+    assert found["macro_f1"] == pytest.approx(scores(parent)["macro_f1"], abs=0.05)
+    assert np.ptp(found["baselines"]["majority"]["accuracy_interval"]) == pytest.approx(
+        np.ptp(scores(parent)["baselines"]["majority"]["accuracy_interval"]), abs=0.02
+    )
+
+
+def test_the_users_own_splits_are_heeded_and_kept_apart(pragmax, refusal, wide, table, tmp_path):
+    train, dev = [*ROWS, *random_rows(90, seed=3)], random_rows(30, seed=4)
+    parts = {"train": train, "dev": dev, "test": disguised(ROWS, "{}!")}
+    path = table([(*row, split) for split, rows in parts.items() for row in rows])
+    run = tmp_path / "run"
+    assert (
+        "90 rows are near copies"
+        in pragmax("finetune", path, "--init", wide, "--frozen", "--out", run).err
+    )
+    evaluated = json.loads(pragmax("evaluate", run, path, "--json").out)
+    assert evaluated["per_label"] == scores(run)["per_label"]
+    assert (evaluated["rows"], evaluated["accuracy"] < CHANCE) == (90, True)
+
+    tuned_on = table(dev, "dev.csv")
+    assert "already seen 30" in refusal("evaluate", run, tuned_on)
+    pragmax("ensemble", run, run, "--dev", tuned_on, "--out", tmp_path / "joined")
+    flags = "--test", tuned_on, "--init", wide, "--check"
+    assert "hold other rows out" in refusal("finetune", tuned_on, *flags)
+
+
+def test_a_post_whose_cue_was_learned_is_scored_only_while_it_shows_that_cue(
+    pragmax, launch, tiny, table, tmp_path
+):
+    rows = random_rows(400, seed=5)
+    tagged = [(f"{text} #{label}", label) for text, label in rows]
+    flags = "--tokenizer", tiny, "--min-label-count=9", "--out", tmp_path / "corpus"
+    pragmax("prepare", table(tagged), *flags)
+    pragmax(*launch("sft:hashtag", tmp_path / "sft", steps=6, **{"data.path": tmp_path / "corpus"}))
+    check = "--init", tmp_path / "sft", "--check"
+    assert "not scored: 96" in pragmax("finetune", table(rows), *check).out
+    assert "not scored: 96" in pragmax("finetune", table(tagged), *check).out, "the tags are hidden"
+    assert "not scored" not in pragmax("finetune", table(tagged), *check, "--keep-cues").out
+
+
+def test_adapting_never_reads_the_labelled_rows(refusal, tiny, table, tmp_path):
+    posts = table([(f"{text} #{label}", label) for text, label in ROWS], "posts.csv")
+    line = refusal(
+        "finetune", table(ROWS), "--adapt", posts, "--init", tiny, "--out", tmp_path / "run"
+    )
+    assert "every post was dropped: 90 near copy of a labelled row" in line
+
+
+def test_a_tag_by_which_a_table_was_collected_is_hidden_everywhere(pragmax, tiny, table, tmp_path):
+    path = table([(text + " #Sarcasm" * (label == "a"), label) for text, label in ROWS])
+    command = "finetune", path, "--init", tiny, "--frozen"
+    assert "(see --keep-cues): #sarcasm" in pragmax(*command, "--out", tmp_path / "hidden").err
+    pragmax(*command, "--out", tmp_path / "kept", "--keep-cues")
+    hidden, kept = scores(tmp_path / "hidden"), scores(tmp_path / "kept")
+    assert max(hidden["accuracy"], hidden["baselines"]["TF-IDF"]["accuracy"]) < CHANCE
+    assert kept["baselines"]["TF-IDF"]["accuracy"] > 0.95
+
+    posts = ["so lovely today", "so lovely #SARCASM today"]
+    assert np.ptp(library.load(tmp_path / "hidden").probabilities(posts), axis=0).max() < 1e-5
+    assert np.ptp(library.load(tmp_path / "kept").probabilities(posts), axis=0).max() > 1e-3
+    first, second = transformers.pipeline("text-classification", str(tmp_path / "hidden/model"))(
+        posts
+    )
+    assert first == second
+
+
+def test_a_benchmark_leaves_the_test_rows_that_a_model_has_seen_unscored(
+    pragmax, tiny, table, tmp_path
+):
+    data, out = samples.write_emotion(tmp_path / "data"), tmp_path / "out"
+    seen = table([*samples.labelled_posts(37, seed=2)[:9], *samples.labelled_posts(30, seed=9)])
+    pragmax("finetune", seen, "--init", tiny, "--frozen", "--out", tmp_path / "run")
+    flags = "--tasks=emotion", "--seeds=1", "--frozen", "--init", tmp_path / "run"
+    pragmax("reproduce", "benchmark", "--data", data, "--out", out, *flags)
+    (result,) = samples.read_csv(out / "results.csv")
+    rows = samples.read_csv(out / result["predictions"])
+    assert [bool(row["prediction"]) for row in rows] == [False] * 9 + [True] * 28
+    true, said = ([row[column] for row in rows[9:]] for column in ("label", "prediction"))
+    assert float(result["macro_f1"]) == pytest.approx(f1_score(true, said, average="macro"))

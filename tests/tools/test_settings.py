@@ -1,0 +1,266 @@
+"""Every config key and every option of `finetune` changes the run, or is refused."""
+
+import dataclasses
+import hashlib
+import inspect
+import itertools
+import json
+import shutil
+
+import jax
+import pytest
+from flax import nnx
+
+import pragmax as library
+from pragmax import InputError
+from pragmax.configs.loader import load_stages
+from pragmax.tools import cli
+from pragmax.train.classifier.options import Options
+from pragmax.train.stages import run_stages
+from pragmax.train.step import Stepper
+
+import samples
+
+# The one loop reads these, whatever the objective, so one config shows that they act.
+OF_THE_LOOP = {
+    "seed": 1,
+    "data.limit": 5,
+    "batch_size": 12,
+    "learning_rate": 1e-2,
+    "epochs": 3,
+    "steps": 3,
+    "warmup": 0.5,
+    "decay": False,
+    "lowest_rate": 0.5,
+    "layer_rate_ratio": 2.0,
+    "gradual_unfreezing": True,
+    "weight_decay": 0.5,
+    "adam_epsilon": 0.1,
+    "clip_norm": 1e-4,
+    "eval_every": 1,
+    "eval_posts": 2,
+    "patience": 1,
+    "log_every": 1,
+    "checkpoint_every": 1,
+    "precision": "bfloat16",
+    "micro_batch_tokens": 64,
+    "fsdp": True,
+    "shard_softmax": True,
+    "recompute": True,
+    "init_from": "{files}/other",
+    "data.path": "{files}/other.csv",
+    "objective": "masked_tokens",
+    "network": "lsan",
+}
+# These are tried on every kind of config, as a config file could set them.
+OF_SOME_RECIPES = {
+    "cues": "emoji",
+    "data.corpus": "cue_pred",
+    "data.task": "emotion",
+    "data.split": "paper",
+    "data.fraction": 0.5,
+    "data.max_length": 8,
+    "data.text_column": "topic",
+    "data.label_column": "other",
+    "data.pair_column": "topic",
+    "data.split_column": "part",
+    "data.blanks": "none",
+    "data.keep_cues": True,
+    "class_weights": True,
+    "focal_gamma": 2.0,
+    "negatives": 1.0,
+    "threshold": 0.2,
+    "powerset": True,
+    "chain": "",
+    "task_labels": "glad",
+    "network_width": 4,
+    "word_vectors": "{files}/glove.txt",
+    "clean": True,
+    "masking_weight": 1.0,
+    "surrogate_weight": 1.0,
+    "contrast_weight": 1.0,
+    "contrast_temperature": 0.1,
+    "contrast_group": 4,
+}
+OPTIONS = {
+    "init": "{files}/other",
+    "text_column": "topic",
+    "label_column": "other",
+    "pair_column": "topic",
+    "split_column": "part",
+    "multi_label": True,
+    "blanks": "none",
+    "encoding": "cp1252",
+    "sheet": "first",
+    "dev": "{files}/other.csv",
+    "test": "{files}/other.csv",
+    "folds": 2,
+    "frozen": True,
+    "epochs": 2,
+    "batch_size": 8,
+    "learning_rate": 1e-2,
+    "max_length": 8,
+    "keep_cues": True,
+    "adapt": "{files}/posts.txt",
+    "adapt_minutes": 1,
+    "adapt_text_column": "text",
+    "adapt_encoding": "utf-8",
+    "adapt_sheet": "first",
+    "adapt_language": "en",
+    "adapt_min_words": 1,
+    **{key: OF_THE_LOOP[key] for key in ("seed", "precision", "network")},
+    **{key: OF_SOME_RECIPES[key] for key in vars(Options()).keys() & OF_SOME_RECIPES},
+}
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("settings")
+    for name, width in (("base", 16), ("other", 8)):
+        samples.save_tiny_model(folder / name, num_hidden_layers=1, hidden_size=width)
+    for name, seed in (("table.csv", 0), ("other.csv", 1)):
+        splits = itertools.cycle(["train", "train", "dev", "test"])
+        rows = [
+            (
+                f"{text}, café {'#wow' * (mood == 'glad')}",
+                mood == "glad",
+                next(splits),
+                text[::-1],
+                mood,
+                "train" if n % 5 else "dev",
+            )
+            for n, (text, mood) in enumerate(samples.labelled_posts(64, seed))
+        ]
+        samples.write_csv(
+            folder / name, [("text", "label", "split", "topic", "other", "part"), *rows]
+        )
+    (folder / "glove.txt").write_text("tea 1 2\nbus 2 1\n")
+    (folder / "posts.txt").write_text("\n".join(samples.raw_posts(40, 2)), encoding="utf-8")
+    return folder
+
+
+@pytest.fixture
+def outcome(tmp_path, monkeypatch):
+    """All that a run leaves, less its record of its settings, and the programs that it ran."""
+    step, programs = Stepper.step, set()
+
+    def watched(stepper, state, batches, key):
+        layout = jax.tree.map(lambda array: array.sharding.spec, stepper.abstract_state)
+        recompute = getattr(nnx.merge(stepper._graph, state.params).encoder, "recompute", None)
+        programs.add(str((layout, recompute, batches[0].tokens.shape)))
+        return step(stepper, state, batches, key)
+
+    def of(run):
+        out = tmp_path / "run"
+        shutil.rmtree(out, ignore_errors=True)
+        programs.clear()
+        try:
+            run(out)
+        except InputError as error:
+            return error
+        weights = [hashlib.sha256(it.read_bytes()).digest() for it in out.rglob("*.safetensors")]
+        lines = [
+            it | {"posts_per_second": 0}
+            for path in out.glob("*.jsonl")
+            for it in samples.read_jsonl(path)
+        ]
+        checkpoints = sorted(it.name for it in out.glob("checkpoints/*"))
+        predictions = [it.read_bytes() for it in out.glob("predictions.csv")]
+        return weights, lines, checkpoints, predictions, sorted(programs)
+
+    monkeypatch.setattr(Stepper, "step", watched)
+    return of
+
+
+def idle(outcome, run, changes, files):
+    """Those of the changes that are neither refused nor felt, and those that were refused."""
+    usual = outcome(lambda out: run(out, {}))
+    assert not isinstance(usual, InputError)
+    assert usual == outcome(lambda out: run(out, {})), "or any change would seem to act"
+    found = {}
+    for name, value in changes.items():
+        change = {name: value.format(files=files) if isinstance(value, str) else value}
+        found[name] = outcome(lambda out, change=change: run(out, change))
+    refused = {name for name, it in found.items() if isinstance(it, InputError)}
+    return [name for name, it in found.items() if it == usual], refused
+
+
+def test_no_key_and_no_option_is_missing_from_the_walk():
+    assert {*OF_THE_LOOP, *OF_SOME_RECIPES} == samples.recipe().settings().keys()
+    flags = vars(cli._parse(["finetune", "a.csv"])).keys() - {
+        "command",
+        "overrides",
+        "file",
+        "check",
+    }
+    keywords = inspect.signature(library.finetune).parameters.keys() - {"data", "labels"}
+    assert flags == keywords == {*OPTIONS, "out"} > {it.name for it in dataclasses.fields(Options)}
+
+
+def trainer(config, keys):
+    settings = load_stages(config, {})[""] | {"batch_size": 16, "learning_rate": 3e-3} | keys
+    return lambda out, change: run_stages({"": settings | change}, out)
+
+
+def test_every_key_of_the_loop_acts(outcome, files):
+    keys = {"init_from": str(files / "base"), "data.path": str(files / "table.csv"), "epochs": 2}
+    # At this rate dev gets worse at once, so that patience matters.
+    run = trainer("downstream:table", keys | {"patience": None, "learning_rate": 0.3, "epochs": 4})
+    assert idle(outcome, run, OF_THE_LOOP, files) == ([], {"objective"})
+
+
+@pytest.mark.parametrize("config", ["pm:naive", "sft:emoji", "joint:hashtag", "downstream:table"])
+def test_every_other_key_acts_or_is_refused(outcome, files, corpus, config):
+    path = files / "table.csv" if config == "downstream:table" else corpus
+    run = trainer(config, {"init_from": str(files / "base"), "data.path": str(path), "steps": 2})
+    unfelt, refused = idle(outcome, run, OF_SOME_RECIPES, files)
+    assert unfelt == []
+    assert ("focal_gamma" in refused) == (config != "downstream:table")
+
+
+@pytest.mark.parametrize("usual", [{"frozen": True}, {"epochs": 1}], ids=["frozen", "tuned"])
+def test_every_option_of_finetune_acts_or_is_refused(outcome, files, usual):
+    def run(out, change):
+        library.finetune(files / "table.csv", out=out, **{"init": files / "base"} | usual | change)
+
+    changes = {name: value for name, value in OPTIONS.items() if usual.get(name) != value}
+    unfelt, refused = idle(outcome, run, changes, files)
+    assert unfelt == []
+    assert ({"epochs", "batch_size", "learning_rate"} <= refused) == ("frozen" in usual)
+
+
+def test_a_flag_that_cannot_act_is_refused_by_every_command(refusal, classifier, files, tmp_path):
+    table, out = files / "table.csv", ("--out", tmp_path / "out.jsonl")
+    data = "--data", samples.write_emotion(tmp_path), "--init", files / "base"
+    for *command, flag in (
+        ("finetune", table, "--frozen", *out, "--epochs=3"),
+        ("finetune", table, "--network=lsan", "--word-vectors=glove.txt", *out, "--init=other"),
+        ("predict", classifier, table, "--sheet=first"),
+        ("predict", classifier, table, *out, "--raw"),
+        ("export", classifier, *out, "--keep-head"),
+        ("ensemble", classifier, classifier, *out, "--label-column=other"),
+        ("ensemble", classifier, classifier, *out, "--method=vote", "--threshold=0.3"),
+        ("augment", table, *out, "--method=back-translation", "--rate=0.2"),
+        ("prepare", table, *out, "--beam-option=a=b"),
+        ("reproduce", "benchmark", *data, *out, "--frozen", "--config.epochs=3"),
+    ):
+        assert f"{flag.partition('=')[0]} would have no effect" in refusal(*command, flag)
+    assert not out[1].exists()
+
+
+def test_a_later_stage_cannot_name_a_model_of_its_own(tmp_path):
+    stages = load_stages("prags2", {"data.path": "corpus"})
+    stages["sft"]["init_from"] = "another"
+    with pytest.raises(InputError, match="init_from would have no effect"):
+        run_stages(stages, tmp_path)
+
+
+def test_a_key_that_is_newer_than_a_run_cannot_change_unnoticed(refusal, launch, pragmax, tmp_path):
+    pragmax(*launch("sft:emoji", tmp_path, steps=6))
+    run = json.loads((tmp_path / "run.json").read_text())
+    del run["settings"]["decay"]
+    (tmp_path / "run.json").write_text(json.dumps(run))
+    assert "decay was True, not False" in refusal(
+        *launch("sft:emoji", tmp_path, steps=6, decay=False)
+    )
+    assert "already finished" in pragmax(*launch("sft:emoji", tmp_path, steps=6)).err

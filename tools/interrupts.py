@@ -1,0 +1,85 @@
+"""Makes Ctrl-C and SIGTERM end a command within seconds, whatever it is doing.
+
+Python runs a handler only between two of its own instructions, and drops what the handler raises
+if that was in a finaliser. So a thread also hears of each signal, and ends a process that lingers.
+"""
+
+import contextlib
+import os
+import signal
+import socket
+import sys
+import threading
+from collections.abc import Iterator
+from typing import Any, NoReturn
+
+from ..errors import Stopped, handling
+from ..input_pipeline.files import outputs
+
+_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_GRACE_SECONDS = 2  # in which to unwind
+
+
+@contextlib.contextmanager
+def stopping_on_signals() -> Iterator[None]:
+    """Raises `Stopped` after a signal, however the block ends."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    received: list[int] = []
+    finished, (listener, sender) = threading.Event(), socket.socketpair()
+
+    def stop(number: int, _: object) -> NoReturn:
+        received.append(number)
+        outputs.stopping.set()
+        raise Stopped(number)
+
+    def watch() -> None:
+        interrupts = 0
+        with listener:
+            while byte := listener.recv(1):
+                number = byte[0]
+                interrupts += number == signal.SIGINT
+                # Training takes the handlers over to save its step, until a second Ctrl-C.
+                ours = number in _SIGNALS and (signal.getsignal(number) is stop or interrupts > 1)
+                if ours and not finished.wait(_GRACE_SECONDS):
+                    _exit_now(Stopped(number))
+
+    def on_unraisable(report: Any) -> None:
+        if not isinstance(report.exc_value, Stopped):
+            usual_hook(report)
+
+    sender.setblocking(False)
+    usual_hook, sys.unraisablehook = sys.unraisablehook, on_unraisable
+    usual_wakeup = signal.set_wakeup_fd(sender.fileno())
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        with handling(_SIGNALS, stop):
+            yield
+    except (Exception, KeyboardInterrupt):
+        if not received:  # or else it is the interrupt, or what some library made of it
+            raise
+    finally:
+        finished.set()
+        signal.set_wakeup_fd(usual_wakeup)
+        sender.close()
+        outputs.stopping.clear()
+        if sys.unraisablehook is on_unraisable:
+            sys.unraisablehook = usual_hook
+    if received:
+        raise Stopped(received[0])
+
+
+def exit_soon(status: int) -> None:
+    """At its exit Python waits for every thread and device, which may be busy for minutes."""
+    timer = threading.Timer(_GRACE_SECONDS, os._exit, [status])
+    timer.daemon = True
+    timer.start()
+
+
+def _exit_now(stop: Stopped) -> NoReturn:
+    outputs.stopping.set()
+    outputs.remove_own_partial()
+    with contextlib.suppress(OSError):
+        os.write(2, f"pragmax: {stop}\n".encode())
+    os._exit(stop.status)

@@ -1,0 +1,81 @@
+"""Where each config key has an effect. A key that is not named here has one in every recipe."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from ..flax_models.heads import HeadKind
+from ..input_pipeline.tasks.pcl import PCL_TASKS
+
+OWN_TABLE = "table"
+
+Settings = Mapping[str, Any]
+
+
+class _Scope(NamedTuple):
+    name: str  # completes "it is only for"
+    holds: Callable[[Settings], bool]
+    keys: str
+
+
+def _on_task(settings: Settings) -> bool:
+    return settings["objective"] in (HeadKind.CLASSIFIER, HeadKind.NEXT_TOKEN)
+
+
+_SCOPES = (
+    _Scope("training on a corpus", lambda settings: not _on_task(settings), "data.corpus"),
+    _Scope("training on a task", _on_task, "data.task data.fraction data.max_length clean"),
+    _Scope(
+        "a table of your own",
+        lambda settings: _on_task(settings) and settings["data.task"] in ("", OWN_TABLE),
+        "data.text_column data.label_column data.pair_column data.split_column "
+        "data.blanks data.keep_cues",
+    ),
+    _Scope("the PCL tasks", lambda settings: settings["data.task"] in PCL_TASKS, "data.split"),
+    _Scope(
+        "a classifier",
+        lambda settings: settings["objective"] == HeadKind.CLASSIFIER,
+        "class_weights focal_gamma negatives threshold powerset chain task_labels",
+    ),
+    _Scope(
+        "objectives that mask tokens",
+        lambda settings: settings["objective"] in (HeadKind.MASKED_TOKENS, HeadKind.JOINT),
+        "cues",
+    ),
+    _Scope(
+        "the joint loss",
+        lambda settings: settings["objective"] == HeadKind.JOINT,
+        "masking_weight surrogate_weight contrast_weight contrast_temperature contrast_group",
+    ),
+    _Scope(
+        "a recurrent network, such as lsan",
+        lambda settings: bool(settings["network"]),
+        "network_width word_vectors",
+    ),
+    _Scope("a transformer", lambda settings: not settings["network"], "recompute"),
+    _Scope(
+        "runs without word vectors of their own",
+        lambda settings: not (settings["network"] and settings["word_vectors"]),
+        "init_from",
+    ),
+    _Scope(
+        "a rate that warms up or decays",
+        lambda settings: bool(settings["warmup"] or settings["decay"]),
+        "lowest_rate",
+    ),
+)
+_FOR_A_FROZEN_ENCODER = ("init_from", "seed", "precision", "class_weights", "threshold", "clean")
+
+
+def unused_keys(settings: Settings, *, frozen: bool = False) -> dict[str, str]:
+    """The keys that have no effect with these settings, each with what it is for."""
+    unused = {
+        key: scope.name
+        for scope in _SCOPES
+        if not scope.holds(settings)
+        for key in scope.keys.split()
+    }
+    for key in settings if frozen else ():
+        about_data = key.startswith("data.") and key != "data.limit"
+        if not (about_data or key in ("objective", *_FOR_A_FROZEN_ENCODER)):
+            unused[key] = "training the whole model, which --frozen does not do"
+    return unused
