@@ -10,7 +10,7 @@ from pragmax.configs.loader import load_stages
 from pragmax.tools import cli, options
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def shown_commands():

@@ -1,7 +1,10 @@
 """BERTweet's tokenizer and PyTorch's older weight files, on made-up models."""
 
 import json
+import os
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -66,3 +69,17 @@ def test_pickled_weights_are_read_and_nothing_else_in_a_pickle_is(tmp_path):
     torch.save(theirs, tmp_path / "pytorch_model.bin")
     with pytest.raises(InputError, match="holds more than weights"):
         ModelFolder.open(str(tmp_path))
+
+
+def test_document_vectors_are_the_same_in_every_process():
+    code = (
+        "from pragmax.train.pcl.comparisons.composite import DocumentVectors;"
+        "print(DocumentVectors().fit_transform(['the bus is late', 'the tea is late']).sum())"
+    )
+    first, second = (
+        subprocess.check_output(
+            [sys.executable, "-c", code], env=os.environ | {"PYTHONHASHSEED": it}
+        )
+        for it in "12"
+    )
+    assert first == second

@@ -41,10 +41,13 @@ def weight_names(file: Path) -> list[str]:
 
 def write_weights(file: Path, arrays: dict[str, np.ndarray], metadata: dict[str, str]) -> None:
     """The same bytes every time, as runs know their weights by a hash of the file."""
+    file.touch()
+    usual_mode = file.stat().st_mode  # safetensors would let only its owner read it
     try:
         safetensors.numpy.save_file(arrays, file, metadata)
     except safetensors.SafetensorError as error:  # as it reports a full disk
         raise OSError(f"cannot write {WEIGHTS}: {error}") from error
+    file.chmod(usual_mode)
     with file.open("r+b") as opened:  # safetensors lists the metadata in a random order
         size = int.from_bytes(opened.read(8), "little")
         header = json.loads(opened.read(size)) | {"__metadata__": metadata}

@@ -1,10 +1,13 @@
 """The composite features besides n-grams: length, adjectives, parts of speech, and doc2vec."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any, Self
+from unittest import mock
 
 import numpy as np
 from gensim.models.doc2vec import Doc2Vec, TaggedDocument
+from gensim.models.keyedvectors import pseudorandom_weak_vector
 from gensim.utils import simple_preprocess
 from jaxtyping import Float
 from sklearn.base import BaseEstimator, TransformerMixin
@@ -12,6 +15,8 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, normalize
 from textblob.en.taggers import PatternTagger
+
+from ....input_pipeline.text.near_copies import text_hash
 
 
 def grammar() -> Any:
@@ -37,6 +42,8 @@ class DocumentVectors(TransformerMixin, BaseEstimator):
 
     def transform(self, texts: Sequence[str]) -> Float[np.ndarray, "texts width"]:
         """Training texts are inferred too, so that they look as new ones will."""
-        return np.asarray(
-            normalize([self.model_.infer_vector(simple_preprocess(it)) for it in texts])
-        )
+        # gensim starts each from Python's hash of the text, which differs in every process.
+        start = functools.partial(pseudorandom_weak_vector, hashfxn=text_hash)
+        with mock.patch("gensim.models.doc2vec.pseudorandom_weak_vector", start):
+            vectors = [self.model_.infer_vector(simple_preprocess(text)) for text in texts]
+        return np.asarray(normalize(vectors))
