@@ -53,11 +53,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     except OSError as error:
         return _fail(f"{error}; check the path, its permissions and the free space", 2)
     except Stopped as stop:
+        _fail(str(stop), stop.status)
         if argv is None:  # the process is ours
-            from .interrupts import exit_soon
+            from .interrupts import end_process
 
-            exit_soon(stop.status)
-        return _fail(str(stop), stop.status)
+            end_process(stop.status)
+        return stop.status
     except KeyboardInterrupt:
         return _fail("interrupted", 130)
     except Exception as error:

@@ -15,6 +15,7 @@ from typing import Any, NoReturn
 
 from ..errors import Stopped, handling
 from ..input_pipeline.files import outputs
+from ..input_pipeline.files.places import remove_local_copies
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _GRACE_SECONDS = 2  # in which to unwind
@@ -43,7 +44,9 @@ def stopping_on_signals() -> Iterator[None]:
                 # Training takes the handlers over to save its step, until a second Ctrl-C.
                 ours = number in _SIGNALS and (signal.getsignal(number) is stop or interrupts > 1)
                 if ours and not finished.wait(_GRACE_SECONDS):
-                    _exit_now(Stopped(number))
+                    with contextlib.suppress(OSError):
+                        os.write(2, b"pragmax: stopped\n")
+                    _exit_now(Stopped(number).status)
 
     def on_unraisable(report: Any) -> None:
         if not isinstance(report.exc_value, Stopped):
@@ -70,16 +73,23 @@ def stopping_on_signals() -> Iterator[None]:
         raise Stopped(received[0])
 
 
-def exit_soon(status: int) -> None:
-    """At its exit Python waits for every thread and device, which may be busy for minutes."""
-    timer = threading.Timer(_GRACE_SECONDS, os._exit, [status])
-    timer.daemon = True
-    timer.start()
+def end_process(status: int) -> None:
+    """After a signal. An ordinary exit waits for every thread, and can crash a device at work."""
+    distributed = getattr(sys.modules.get("jax"), "distributed", None)
+    if (
+        distributed is None or distributed.is_initialized()
+    ):  # workers and hosts must take their leave
+        timer = threading.Timer(_GRACE_SECONDS, os._exit, [status])
+        timer.daemon = True
+        timer.start()
+        return
+    with contextlib.suppress(OSError):
+        sys.stdout.flush()
+    _exit_now(status)
 
 
-def _exit_now(stop: Stopped) -> NoReturn:
+def _exit_now(status: int) -> NoReturn:
     outputs.stopping.set()
     outputs.remove_own_partial()
-    with contextlib.suppress(OSError):
-        os.write(2, f"pragmax: {stop}\n".encode())
-    os._exit(stop.status)
+    remove_local_copies()
+    os._exit(status)

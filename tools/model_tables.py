@@ -32,9 +32,17 @@ def with_own_column(
         return opened(reading)
     with contextlib.suppress(InputError):
         return opened(reading._replace(text_column=own))
-    table = opened(reading)
+    try:
+        table = opened(reading)
+    except InputError as error:
+        if "--text-column" not in str(error):
+            raise
+        raise InputError(f"the model learned from the column {own!r}, and {error}") from error
     log.warning(
-        "%s has no column %r, as in training, so %r is read", table.path, own, table.text_column
+        "the model learned from the column %r; %s has none, so %r is read",
+        own,
+        table.path,
+        table.text_column,
     )
     return table
 

@@ -162,7 +162,7 @@ def open_table(arguments: argparse.Namespace) -> "Table":
 def add_labels(parser: argparse.ArgumentParser) -> None:
     about = "the column of labels (default: label, class, or the like), or several of 0 and 1"
     parser.add_argument("--label-column", action="append", default=[], metavar="C[,C…]", help=about)
-    about = "with several labels a post, whether a blank row is not labelled yet, or has none"
+    about = "with several labels a post, what a blank row means: unlabelled, or none applies"
     parser.add_argument("--blanks", choices=("unlabelled", "none"), help=about)
 
 

@@ -1,6 +1,7 @@
 """From a classifier's logits to its probabilities and its labels."""
 
 import dataclasses
+from collections.abc import Sequence
 
 import numpy as np
 import scipy.special
@@ -13,7 +14,7 @@ from .metrics import Answer
 class Decision:
     """`thresholds` has one for each of several labels, or one for the second of two classes.
 
-    With more classes it has one for each, and the class wins that is most times its threshold.
+    With more classes it has one for each, and the highest ratio of probability to it wins.
     """
 
     multi_label: bool
@@ -53,6 +54,23 @@ class Decision:
         else:
             needed = np.log(thresholds)
         return np.array(self.biases or 0.0) - needed
+
+    def in_words(self, labels: Sequence[str]) -> str:
+        """Its thresholds in a sentence, if they differ from the usual rule."""
+        if not set(self.thresholds) - {0.5}:
+            return ""
+        if self.multi_label or len(self.thresholds) > 1:
+            pairs = ", ".join(
+                f"{label} {it:.3g}" for label, it in zip(labels, self.thresholds, strict=True)
+            )
+            if self.multi_label:
+                return f"Each label is given from its own probability up: {pairs}."
+            return (
+                f"The label with the highest ratio of probability to threshold is given: {pairs}."
+            )
+        second = max(self.thresholds)
+        threshold, label = min((1 - second, labels[0]), (second, labels[1]))
+        return f"A post is labelled {label} from a probability of {threshold:.3g} up."
 
     def answers(self, probabilities: Float[np.ndarray, "posts labels"]) -> list[Answer]:
         return [tuple(np.flatnonzero(row).tolist()) for row in self.chosen(probabilities)]

@@ -48,7 +48,8 @@ def knows_its_rows(model: ModelFolder | Ensemble) -> bool:
     """A classifier from elsewhere, or from the first release, cannot say what it learned from."""
     if isinstance(model, Ensemble):
         return all(map(knows_its_rows, model.members))
-    return bool(model.description.history) and not _stages_without_hashes(model)
+    own = model.description
+    return own.has_seen_rows and bool(own.history) and not _stages_without_hashes(model)
 
 
 def _stages_without_hashes(model: ModelFolder | Ensemble) -> list[dict[str, Any]]:

@@ -10,7 +10,7 @@ from ..configs.base import DEFAULT_MODEL
 from ..errors import InputError, refuse_unused, unknown_name
 from ..flax_models.heads import SEVERAL_LABELS, HeadKind
 from ..flax_models.networks import NETWORKS
-from ..input_pipeline.labelled.reader import BLANKS
+from ..input_pipeline.labelled.label_cells import BLANKS
 from ..input_pipeline.masking import CUE_KINDS
 from ..input_pipeline.tasks.catalogue import TASKS
 from ..input_pipeline.tasks.pcl import PCL_TASKS, SPLITS

@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from ...errors import InputError, unknown_name
 from ..files.outputs import LOCK, remove_partial, replacing
-from ..files.places import Place, cache_folder
+from ..files.places import Place, cache_folder, remove
 from ..posts import POST_FIELDS, TOKEN_FIELDS, Dataset, Posts
 from ..text.tokenizer import Tokenizer
 from . import store
@@ -37,7 +37,7 @@ def check_corpus(folder: Place, name: str, tokenizer: Tokenizer) -> store.Manife
 
 def open_corpus(folder: Place, name: str, tokenizer: Tokenizer) -> Dataset:
     manifest = check_corpus(folder, name, tokenizer)
-    cache = cache_folder(f"sets-{store.FORMAT_VERSION}") / manifest.fingerprint / name
+    cache = _cache_of(manifest) / name
     cache.parent.mkdir(parents=True, exist_ok=True)
     with filelock.FileLock(cache.parent / LOCK):  # the processes of a host share one copy
         if not cache.exists():
@@ -56,6 +56,18 @@ def open_corpus(folder: Place, name: str, tokenizer: Tokenizer) -> Dataset:
     if not manifest.near_copies:
         return dataset
     return dataclasses.replace(dataset, train_hashes=_map(cache / _HASHES, np.int64))
+
+
+def remove_corpus(folder: Place) -> None:
+    """With this machine's copy of it."""
+    if (folder / store.MANIFEST).exists():
+        with contextlib.suppress(OSError):  # Windows keeps a file that is still mapped
+            remove(_cache_of(store.Manifest.read(folder)))
+    remove(folder)
+
+
+def _cache_of(manifest: store.Manifest) -> Path:
+    return cache_folder(f"sets-{store.FORMAT_VERSION}") / manifest.fingerprint
 
 
 def _index_of(which: Set) -> np.dtype:

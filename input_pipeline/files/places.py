@@ -16,6 +16,9 @@ Place = Path | epath.Path
 """A file or folder on this machine, or in a bucket."""
 
 
+_local_copies: list[Path] = []
+
+
 def typed_path(text: str) -> Place:
     if text.startswith("gs://"):
         import fsspec.config
@@ -81,11 +84,17 @@ def local_folder(folder: Place, *subfolders: str) -> Path:
     if isinstance(folder, Path):
         return folder
     local = Path(tempfile.mkdtemp(prefix="pragmax-"))
-    atexit.register(shutil.rmtree, local, ignore_errors=True)
+    _local_copies.append(local)
     for entry in children(folder):
         if entry.name in subfolders or not entry.is_dir():
             share(entry, local / entry.name)
     return local
+
+
+@atexit.register
+def remove_local_copies() -> None:
+    for folder in _local_copies:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def share(place: Place, to: Place, *, link: bool = True) -> None:

@@ -39,18 +39,18 @@ class Checkup:
         unused = len(train) + len(labelled.rows_in(MADE_UP)) - len(labelled.with_made_up(train))
 
         def lines(groups: list[list[int]]) -> str:
-            shown = (" and ".join(str(labelled.examples[n].line) for n in it[:3]) for it in groups)
+            shown = (", ".join(str(labelled.examples[n].line) for n in it[:3]) for it in groups)
             return f" (lines {'; '.join(itertools.islice(shown, _NAMED))})"
 
         found = {
             **{f"Rows with {reason}, left out": n for reason, n in labelled.dropped.items()},
             f"Texts cut to {encoded.max_length} tokens": encoded.truncated,
             "Rows to which no label applies": answers.count(()),
-            "Rows that repeat another's text, or nearly": sum(len(rows) - 1 for rows in repeated),
+            "Rows that repeat or nearly repeat another": sum(len(rows) - 1 for rows in repeated),
             "Made-up rows whose original is no training row, left out": unused,
             f"Repeated texts whose labels differ{lines(at_odds)}": len(at_odds),
             f"Texts in several splits, used in only one{lines(leaked)}": len(leaked),
-            f"Labels with under {_FEW_ROWS} training rows, too few to split and score "
+            f"Labels with under {_FEW_ROWS} training rows, whose scores are unreliable "
             f"({', '.join(scarce[:_NAMED])})": len(scarce),
         }
         findings = [f"{what}: {count:,}" for what, count in found.items() if count]

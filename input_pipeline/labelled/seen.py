@@ -63,5 +63,5 @@ def require_clean(clean: int, rows: int, model: str, table: str, use: str = "sco
     if clean < min(_FEWEST_CLEAN, rows / 2):
         raise InputError(
             f"{model} has already seen {rows - clean:,} of the {rows:,} rows to {use} in {table}, "
-            "or near copies of them, and too few are left; give rows that are new to it"
+            "or near copies of them; give more rows that are new to it"
         )

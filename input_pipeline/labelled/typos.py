@@ -22,8 +22,8 @@ def refuse_misspelt_labels(labelled: Labelled) -> None:
                 if uses[folded(meant)] >= least and _is_slip(folded(typed), folded(meant)):
                     raise InputError(
                         f"{labelled.tables[example.table].path}, line {example.line}: the label "
-                        f"{typed!r} looks like a slip for {meant!r}; correct it or, if it is a "
-                        "class of its own, give it a name that is less alike"
+                        f"{typed!r} looks like a misspelling of {meant!r}; correct it or, if it is "
+                        "a class of its own, give it a name that is less alike"
                     )
 
 

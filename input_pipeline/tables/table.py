@@ -86,7 +86,7 @@ class Table:
         shown = ", ".join(repr(column[:40]) for column in self.columns[:30])
         raise InputError(
             f"{self.path} has no column {names[0]!r}, only {shown}; "
-            f"give the file a header row, or name its {role} column with --{role}-column"
+            f"name its {role} column with --{role}-column, or give the file a header row"
         )
 
     def rows_and_faults(self) -> Iterator[Row | Broken]:

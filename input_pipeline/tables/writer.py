@@ -70,7 +70,9 @@ def write_delimited(
     writer.writerow(map(shown, columns))
     writer.writerows([shown(row.get(column)) for column in columns] for row in rows)
     if guarded:
-        log.info("%d cells would run as formulas, so they begin with ' (see --raw)", guarded)
+        log.info(
+            "cells that a spreadsheet would run as formulas, written with a leading ': %d", guarded
+        )
 
 
 def _without_nan(row: dict[str, Any]) -> dict[str, Any]:

@@ -137,10 +137,10 @@ def test_the_checkup_counts_each_fault(tokenizer):
         "Rows with no text, left out: 1",
         "Rows with no label, left out: 1",
         "Texts cut to 32 tokens: 1",
-        "Rows that repeat another's text, or nearly: 1",
-        "Repeated texts whose labels differ (lines 1 and 11): 1",
-        "Texts in several splits, used in only one (lines 1 and 11): 1",
-        "Labels with under 10 training rows, too few to split and score ('b'): 1",
+        "Rows that repeat or nearly repeat another: 1",
+        "Repeated texts whose labels differ (lines 1, 11): 1",
+        "Texts in several splits, used in only one (lines 1, 11): 1",
+        "Labels with under 10 training rows, whose scores are unreliable ('b'): 1",
     ]
 
 

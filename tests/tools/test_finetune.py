@@ -216,7 +216,7 @@ def test_the_report_and_the_run_say_what_was_run_on_what_and_name_no_folder(
         "Started from": tiny.name,
         "Learned from": "a.csv",
         "Scored on": "b.csv",
-        "Columns": "text from answer; labels from mood",
+        "Columns": "text from “answer”; labels from “mood”",
         "Training": "A frozen encoder",
         "Options": "--class-weights",
         "Seed": "7",

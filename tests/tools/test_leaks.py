@@ -104,7 +104,7 @@ def test_among_old_and_new_rows_only_the_new_are_scored(pragmax, parent, table, 
     pragmax("finetune", mixed, "--init", parent, "--frozen", "--out", tmp_path / "run")
     for found in (evaluated, scores(tmp_path / "run")):
         assert (found["rows"], found["accuracy"] < CHANCE) == (90, True)
-    assert "already seen 90 more, which are left out" in evaluated["method"]
+    assert "already seen are left out: 90." in evaluated["method"]
 
 
 def test_a_tripled_table_scores_as_the_plain_one_and_no_more_surely(
@@ -166,7 +166,7 @@ def test_a_tag_by_which_a_table_was_collected_is_hidden_everywhere(pragmax, tiny
     path = table([(text + " #Sarcasm" * (label == "a"), label) for text, label in ROWS])
     command = "finetune", path, "--init", tiny, "--frozen"
     assert "(see --keep-cues): #sarcasm" in pragmax(*command, "--out", tmp_path / "hidden").err
-    pragmax(*command, "--out", tmp_path / "kept", "--keep-cues")
+    assert "may rest: #sarcasm" in pragmax(*command, "--out", tmp_path / "kept", "--keep-cues").err
     hidden, kept = scores(tmp_path / "hidden"), scores(tmp_path / "kept")
     assert max(hidden["accuracy"], hidden["baselines"]["TF-IDF"]["accuracy"]) < CHANCE
     assert kept["baselines"]["TF-IDF"]["accuracy"] > 0.95

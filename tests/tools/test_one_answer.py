@@ -7,7 +7,6 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 import transformers
 
 import pragmax as library
@@ -43,10 +42,9 @@ def assert_one_honest_answer(pragmax, run, posts, share, tmp_path, label="rare")
         classify = transformers.pipeline("text-classification", str(folder))
         assert [answer["label"] for answer in classify(posts, batch_size=50)] == labels
 
-    inputs = classify.tokenizer(posts[:20], padding=True, return_tensors="pt")
-    names = {"torch": torch, "logits": classify.model(**inputs).logits.detach()}
+    names = {"classify": classify, "posts": posts[:20]}
     card = (tmp_path / "exported/README.md").read_text(encoding="utf-8")
-    exec(re.search(r"(?s)```python\n(thresholds.*?)```", card)[1], names)
+    exec(re.search(r"(?s)```python\n(import torch.*?)```", card)[1], names)
     np.testing.assert_allclose(names["probabilities"], probabilities[:20], atol=1e-4)
 
 
@@ -55,7 +53,7 @@ def assert_one_honest_answer(pragmax, run, posts, share, tmp_path, label="rare")
     [
         (["--frozen"], ["usual"]),
         (["--frozen", "--class-weights", "--threshold=0.1"], ["usual"]),
-        (["--frozen", "--class-weights"], ["usual", "low"]),
+        (["--frozen"], ["usual", "low"]),
         (
             ["--class-weights", "--focal-gamma=2", "--negatives=4", "--learning-rate=3e-3"],
             ["usual"],
@@ -67,7 +65,8 @@ def test_a_rare_class_keeps_its_share_whatever_the_loss(
 ):
     rows = rare_rows(900, 20, others)
     table, run = samples.write_csv(tmp_path / "a.csv", [("text", "label"), *rows]), tmp_path / "run"
-    pragmax("finetune", table, "--init", classifier, "--out", run, "--folds=2", *flags)
+    said = pragmax("finetune", table, "--init", classifier, "--out", run, "--folds=2", *flags).out
+    assert ("labelled rare from a probability of 0.1 up" in said) == ("--threshold=0.1" in flags)
     posts = [text for text, _ in rare_rows(300, 21)]
     posts[::9] = [f"RT @ann: {text}&#128514;" for text in posts[::9]]
     assert_one_honest_answer(
@@ -124,7 +123,7 @@ def test_a_model_reads_the_columns_that_it_learned_from(pragmax, classifier, tmp
     )
 
     new.drop(columns="answer").to_csv(path, index=False)
-    assert "no column 'answer', as in training" in pragmax("predict", tmp_path / "run", path).err
+    assert "learned from the column 'answer'" in pragmax("predict", tmp_path / "run", path).err
     with pytest.raises(library.InputError, match=r"absent\.csv is not a file"):
         model.predict("absent.csv")
     assert len(model.predict("look at results.csv") + model.predict("https://a.org/b.csv")) == 2

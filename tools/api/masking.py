@@ -13,6 +13,7 @@ from ...errors import unknown_name
 from ...input_pipeline import masking
 from ...input_pipeline.batch import PADDING, Batch
 from ...input_pipeline.files.model_names import find_model
+from ...input_pipeline.labelled.encoding import note_cut
 from ...input_pipeline.text.cues import Kind
 from ...input_pipeline.text.normalize import normalize
 from ...input_pipeline.text.tokenizer import Tokenizer
@@ -39,9 +40,10 @@ class Masked(NamedTuple):
 
 
 def tokenize(texts: Texts, model: PathLike = Options.init, max_length: int = 64) -> Tokens:
-    """Cleans raw posts, and cuts them up with a model's tokenizer."""
+    """Cleans raw posts, and cuts them up with a model's tokenizer. A long post keeps its end."""
     tokenizer = _tokenizer(str(model))
-    posts, _ = tokenizer.encode([normalize(text) for text in texts_of(texts)], max_length)
+    posts, cut = tokenizer.encode([normalize(text) for text in texts_of(texts)], max_length)
+    note_cut(int(cut.sum()), len(posts), max_length)
     real = np.arange(max_length) < posts.lengths[:, None]
 
     def padded(values: np.ndarray, padding: int) -> Array:

@@ -67,8 +67,14 @@ def write_report(path: Place, assessment: Assessment, predictions: Place | None 
 
 
 def _about(run: dict[str, Any]) -> dict[str, str]:
-    columns = (f"{role} from {', '.join(names)}" for role, names in run["columns"].items() if names)
+    columns = (
+        f"{role} from {', '.join(f'“{name}”' for name in names)}"
+        for role, names in run["columns"].items()
+        if names
+    )
     shown = run | {"columns": "; ".join(columns), "version": f"pragmax {run['version']}"}
+    if run.get("table") == run["scored_on"]:
+        shown["scored_on"] = f"held-out rows of {run['scored_on']}"
     return {title: str(shown[key]) for key, title in _ABOUT.items() if shown.get(key, "") != ""}
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..terminal import print_table
+from ..terminal import print_table, printable
 
 Cells = tuple[str, ...]
 
@@ -46,6 +46,8 @@ def print_scores(scores: dict[str, Any]) -> None:
     for rows in (overall_rows(scores), label_rows(scores)):
         print()
         print_table(rows)
+    if scores.get("thresholds"):
+        print(f"\n{printable(scores['thresholds'])}")
     if "verdict" in scores:  # the first release stored none
         print(f"\n{scores['verdict']} {advice(scores)}".rstrip())
 

@@ -7,10 +7,11 @@ from collections.abc import Iterator
 
 from ...configs.loader import load_stages
 from ...errors import InputError
+from ...input_pipeline.corpus.cache import remove_corpus
 from ...input_pipeline.corpus.prepare import Options as CorpusOptions
 from ...input_pipeline.corpus.prepare import prepare
 from ...input_pipeline.corpus.store import MANIFEST, Manifest
-from ...input_pipeline.files.places import Place, children, modified, remove, size_of
+from ...input_pipeline.files.places import Place, children, modified, size_of
 from ...input_pipeline.labelled.examples import Labelled
 from ...input_pipeline.order import sample
 from ...input_pipeline.tables.raw_posts import ANY_LANGUAGE, open_tables
@@ -67,7 +68,7 @@ class Adapting:
         workdir = next((it for it in children(folder) if Results.read(it)), None)
         workdir = workdir or self._train(origin, corpus, like)
         drop_checkpoints(workdir)
-        remove(corpus)  # the posts can be read back from its tokens
+        remove_corpus(corpus)  # the posts can be read back from its tokens
         return ModelFolder.open(str(workdir))
 
     def _train(self, origin: ModelFolder, corpus: Place, like: Recipe) -> Place:

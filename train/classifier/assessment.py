@@ -50,6 +50,7 @@ class Assessment:
             **own,
             "verdict": verdict(own["macro_f1"], leads),
             "method": self.method,
+            "thresholds": self.decision.in_words(self.labels),
             "baselines": {name: score(answers) for name, answers in self.baselines.items()},
             "leads": {name: it._asdict() for name, it in leads.items()},
             "hidden_cues": list(self.scored.hidden_cues),
@@ -106,7 +107,7 @@ def assess(predictor: Predictor, table: Labelled, train: Labelled | None = None)
     }
     method = f"{len(true):,} {split or 'labelled'} rows are scored."
     if len(true) < len(rows):
-        method += f" The model has already seen {len(rows) - len(true):,} more, which are left out."
+        method += f" Rows that the model has already seen are left out: {len(rows) - len(true):,}."
     if not (train or knows_its_rows(model)):
         method += " It does not record the rows that it learned from; --train would leave them out."
     about = {"model": short_name(model.name), "encoder": model.description.base_model}

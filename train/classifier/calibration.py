@@ -143,7 +143,7 @@ def _label_thresholds(probabilities: Logits, truth: Truth) -> tuple[float, ...]:
 def _class_thresholds(probabilities: Logits, truth: Truth, favour_rare: bool) -> tuple[float, ...]:
     """Each class's share, to a power: with 0 the most probable wins, and 1 evens classes out."""
     counts = truth.sum(axis=0)
-    if not (_is_uneven(truth) and (favour_rare or len(counts) == 2)):
+    if not _is_uneven(truth):
         return ()
 
     def thresholds(power: float) -> tuple[float, ...]:
@@ -159,7 +159,8 @@ def _class_thresholds(probabilities: Logits, truth: Truth, favour_rare: bool) ->
         """With its neighbours', as the best may lie at a cliff, which the final model moves."""
         return float(np.mean([f1_at(power + step) for step in (-0.1, 0, 0.1)]))
 
-    power = 0.5 if favour_rare else 0
+    # Among several classes, a calibrated rare one would hardly ever be the most probable.
+    power = 0.5 if favour_rare or len(counts) > 2 else 0
     if counts.sum() - counts.max() >= _FEWEST_POSITIVES:
         power = _best(sorted(_POWERS, key=lambda it: abs(it - power)), f1, power)
     return thresholds(power) if power else ()

@@ -80,10 +80,12 @@ class Joining:
         rows = table.rows_in(DEV) or table.rows_in(TRAIN) or table.rows_in(TEST)
         clean = [row for row in rows if not learned[row]]
         require_clean(len(clean), len(rows), "a member", table.name, "tune on")
-        if others := len(table.examples) - len(clean):
-            log.warning(
-                "%s: %d rows are not dev, or a member learned them; left out", table.name, others
-            )
+        left_out = {
+            "are not marked dev": len(table.examples) - len(rows),
+            "one of the models was trained on": len(rows) - len(clean),
+        }
+        for reason in filter(left_out.get, left_out):
+            log.warning("%s: rows that %s, left out: %d", table.name, reason, left_out[reason])
         return table.only(clean)
 
     def save(self, folder: Place, method: str, tuning: Tuning | None) -> Decision:

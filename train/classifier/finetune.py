@@ -20,7 +20,7 @@ from ...input_pipeline.files.places import Place
 from ...input_pipeline.labelled.checkup import Checkup
 from ...input_pipeline.labelled.encoding import encode, number_answers
 from ...input_pipeline.labelled.examples import MADE_UP, Labelled
-from ...input_pipeline.labelled.giveaways import hide_giveaways
+from ...input_pipeline.labelled.giveaways import giveaway_cues, hide_giveaways
 from ...input_pipeline.labelled.seen import SeenRows
 from ...input_pipeline.order import Negatives, sample
 from ..decision import Decision
@@ -75,9 +75,7 @@ class Finetuning:
         self._encoded = encode(labelled, self._origin.tokenizer, length)
         self._answers = labelled.answers(labelled.labels)
         checkup = Checkup.of(self._encoded)
-        seen_before = "Rows that a model has already seen, or their near copies, not scored"
-        unscored = [f"{seen_before}: {self.rows.unscored:,}"] if self.rows.unscored else []
-        self.checkup = dataclasses.replace(checkup, findings=[*checkup.findings, *unscored])
+        self.checkup = dataclasses.replace(checkup, findings=[*checkup.findings, *self._cautions()])
 
         objective = classification_of(self.recipe, self._encoded.dataset(train, (), ()))
         head = objective.head, len(labelled.labels), objective.structure
@@ -159,6 +157,15 @@ class Finetuning:
         assessment = self._assess(logits, trained_on, curves)
         self._finish(out / RUN_MODEL, assessment.decision, assessment.scores)
         return assessment
+
+    def _cautions(self) -> Iterator[str]:
+        labelled = self.rows.labelled
+        if unscored := self.rows.unscored:
+            yield f"Rows that a model has seen, or their near copies, not scored: {unscored:,}"
+        if self._options.keep_cues and (cues := " ".join(giveaway_cues(labelled))):
+            yield f"Hashtags and emoji that give a label away, on which the scores may rest: {cues}"
+        if any(table.find(("label_probability",)) for table in labelled.tables):
+            yield "This table was checked against a model's predictions, so its scores may run high"
 
     def _revisited(self, fold: Fold) -> list[int]:
         if self._older or not self.rows.folds:

@@ -91,8 +91,8 @@ class RowPlan:
     def method(self) -> str:
         if not self.has_test:
             return (
-                f"{len(self.scored):,} rows are scored in {len(self.folds)} folds, each by a model "
-                "that never saw it. The final model then learns from every row."
+                f"Each of {len(self.scored):,} rows is scored by a model that never saw it, in "
+                f"{len(self.folds)} folds. The final model then learns from every row."
             )
         tuning = "their folds" if self.folds else f"{len(self.final.tuning):,} other rows"
         return (

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from ..metrics import Lead
 
 CHANCE = "chance"
+_CLEAR_GAP = 0.05  # in macro-F1; a reader would take a wider one for a win or a loss
 _NAMES = {
     CHANCE: "guessing",
     "majority": "always giving the commonest answer",
@@ -22,6 +23,10 @@ def verdict(macro_f1: float, leads: Mapping[str, Lead]) -> str:
     elif lead.high < 0:
         finding = f"is worse than {name}"
     else:
-        finding = f"cannot be told apart from {name} on these rows"
+        finding = (
+            f"cannot be told apart from {name} on so few rows"
+            if abs(lead.difference) > _CLEAR_GAP
+            else f"cannot be told apart from {name}"
+        )
     theirs = macro_f1 - lead.difference
     return f"The model {finding}: its macro-F1 is {macro_f1:.3f}, against {theirs:.3f}."

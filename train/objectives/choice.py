@@ -70,7 +70,10 @@ def classification_of(recipe: Recipe, dataset: Dataset) -> Classification:
     if not sets:
         threshold = recipe.threshold
         if threshold and len(labels) > 2:
-            raise InputError(f"{dataset.name} has over two classes; leave out the threshold")
+            raise InputError(
+                f"a threshold needs two classes, or several labels a post, and {dataset.name} has "
+                f"{len(labels)} classes; leave out the threshold"
+            )
         of_second = threshold and for_second(threshold, second_is_rarer=dataset.usual_label == 0)
         return Classification(*settings(rows / len(labels) / uses.clip(1), of_second))
     if recipe.powerset:

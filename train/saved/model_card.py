@@ -23,6 +23,10 @@ _NEW_HEAD = """from transformers import AutoModelForSequenceClassification, Auto
 tokenizer = AutoTokenizer.from_pretrained({name})
 model = AutoModelForSequenceClassification.from_pretrained({name}, num_labels=3)"""
 
+_LOGITS = """import torch
+
+inputs = classify.tokenizer(posts, padding=True, truncation=True, return_tensors="pt")
+logits = classify.model(**inputs).logits.detach()"""
 _UNDO_ONE = "probabilities = (logits + thresholds.log()).softmax(-1)"
 _UNDO_SEVERAL = "probabilities = (logits + thresholds.logit()).sigmoid()"
 
@@ -71,21 +75,19 @@ def _labels(labels: tuple[str, ...]) -> list[str]:
 
 
 def _thresholds(description: Description) -> list[str]:
-    labels, thresholds = description.labels, description.thresholds
-    if not (labels and set(thresholds) - {0.5}):
+    decision, thresholds = description.decision, description.thresholds
+    if not (description.labels and (sentence := decision.in_words(description.labels))):
         return []
-    pairs = zip(labels[-len(thresholds) :], thresholds, strict=True)
-    listed = ", ".join(f"{_plain(label)} {threshold:.3g}" for label, threshold in pairs)
-    if description.decision.multi_label:
+    if decision.multi_label:
         rule, undo = "a label applies from a score of 0.5", _UNDO_SEVERAL
     else:
-        rule, undo = "the top label is the one that pragmax gives", _UNDO_ONE
+        rule, undo = "the pipeline's top label is the right one", _UNDO_ONE
         thresholds = (1 - thresholds[0], *thresholds) if len(thresholds) == 1 else thresholds
     values = ", ".join(f"{threshold:.7g}" for threshold in thresholds)
     return [
-        f"Its thresholds are built in, so {rule}. They are: {listed}. They shift the scores, "
-        "and this turns the model's `logits` back into calibrated probabilities:",
-        f"```python\nthresholds = torch.tensor([{values}])\n{undo}\n```",
+        f"{_plain(sentence)} That is built in, so {rule}. It shifts the pipeline's scores, and "
+        "this gives the calibrated probabilities of a list of `posts`:",
+        f"```python\n{_LOGITS}\nthresholds = torch.tensor([{values}])\n{undo}\n```",
     ]
 
 
