@@ -61,16 +61,15 @@ class Decision:
             return ""
         if self.multi_label or len(self.thresholds) > 1:
             pairs = ", ".join(
-                f"{label} {it:.3g}" for label, it in zip(labels, self.thresholds, strict=True)
+                f"{it:.3g} for “{label}”" for label, it in zip(labels, self.thresholds, strict=True)
             )
             if self.multi_label:
                 return f"Each label is given from its own probability up: {pairs}."
-            return (
-                f"The label with the highest ratio of probability to threshold is given: {pairs}."
-            )
+            rule = "A post gets the label with the highest ratio of probability to threshold"
+            return f"{rule}: {pairs}."
         second = max(self.thresholds)
         threshold, label = min((1 - second, labels[0]), (second, labels[1]))
-        return f"A post is labelled {label} from a probability of {threshold:.3g} up."
+        return f"A post is labelled “{label}” from a probability of {threshold:.3g} up."
 
     def answers(self, probabilities: Float[np.ndarray, "posts labels"]) -> list[Answer]:
         return [tuple(np.flatnonzero(row).tolist()) for row in self.chosen(probabilities)]

@@ -16,6 +16,7 @@ Groups = Int[np.ndarray, "rows"]
 """Near copies have one number. They are resampled together, as they are one piece of evidence."""
 
 DRAWS, PERCENTILES = 1000, (2.5, 97.5)
+_OVER_CHANCE = (0.5, 99.5)  # at 95%, one table of random labels in forty would seem learnable
 _AT_ONCE = 50  # resamples
 _FEW = 10  # right or wrong answers, below which resampling understates the doubt
 _Z = statistics.NormalDist().inv_cdf(PERCENTILES[1] / 100)
@@ -99,7 +100,8 @@ def lead(
 
     resampled = np.concatenate([*map(difference, outcomes.resamples())])
     return Lead(
-        difference(outcomes.counts[None]).item(), *np.percentile(resampled, PERCENTILES).tolist()
+        difference(outcomes.counts[None]).item(),
+        *np.percentile(resampled, PERCENTILES if baseline else _OVER_CHANCE).tolist(),
     )
 
 

@@ -66,7 +66,7 @@ def test_a_rare_class_keeps_its_share_whatever_the_loss(
     rows = rare_rows(900, 20, others)
     table, run = samples.write_csv(tmp_path / "a.csv", [("text", "label"), *rows]), tmp_path / "run"
     said = pragmax("finetune", table, "--init", classifier, "--out", run, "--folds=2", *flags).out
-    assert ("labelled rare from a probability of 0.1 up" in said) == ("--threshold=0.1" in flags)
+    assert ("labelled “rare” from a probability of 0.1 up" in said) == ("--threshold=0.1" in flags)
     posts = [text for text, _ in rare_rows(300, 21)]
     posts[::9] = [f"RT @ann: {text}&#128514;" for text in posts[::9]]
     assert_one_honest_answer(
