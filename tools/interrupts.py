@@ -76,9 +76,8 @@ def stopping_on_signals() -> Iterator[None]:
 def end_process(status: int) -> None:
     """After a signal. An ordinary exit waits for every thread, and can crash a device at work."""
     distributed = getattr(sys.modules.get("jax"), "distributed", None)
-    if (
-        distributed is None or distributed.is_initialized()
-    ):  # workers and hosts must take their leave
+    # The workers of `prepare`, and the hosts of a run, must take their leave.
+    if distributed is None or distributed.is_initialized():
         timer = threading.Timer(_GRACE_SECONDS, os._exit, [status])
         timer.daemon = True
         timer.start()

@@ -80,13 +80,12 @@ def _spellings(cues: Sequence[str]) -> str:
 # Each character costs an exported tokenizer one more pass over every post.
 _COMMON_ENTITIES = "<>\"'\xa0"
 _ENTITY_RANGES = (
-    (9, 10),
-    (13, 13),
-    (0x20, 0x7E),
-    (0xA0, 0x17F),
-    (0x2000, 0x206F),
-    (0x20AC, 0x20AC),
+    *((9, 13), (0x20, 0x17F)),  # Latin
+    *((0x2000, 0x206F), (0x3000, 0x3003)),  # punctuation
+    (0x25A0, 0x27BF),  # stars, hearts and other symbols
 )
+# Most other entities in posts are the private-use emoji of old phones, so one of those stands in.
+_OTHER_ENTITIES = "&#(?!0*38;|[xX]0*26;)(?:[0-9]{1,8}|[xX][0-9a-fA-F]{1,8});", "\ue000"
 
 
 def exported_steps(
@@ -94,7 +93,7 @@ def exported_steps(
 ) -> list[dict[str, Any]]:
     """`normalize` and `hiding`, as normaliser steps of a `tokenizer.json`.
 
-    With `rare_entities` it also decodes those of emoji, Latin letters and punctuation.
+    With `rare_entities` it also decodes those of emoji, symbols, Latin letters and punctuation.
     """
     rules = [
         (r"\x00", "\ufffd"),
@@ -119,7 +118,7 @@ def _entity_rules(rare: bool) -> list[tuple[str, str]]:
         points |= {ord(character) for sequence in emoji.EMOJI_DATA for character in sequence}
         points |= {point for first, last in _ENTITY_RANGES for point in range(first, last + 1)}
         points |= html.entities.codepoint2name.keys()
-        points |= {0xFFFD, *range(0x80, 0xA0)}  # HTML reads the latter as Windows-1252
+        points.add(0xFFFD)
     names = collections.defaultdict[str, list[str]](list)
     for name, character in html.entities.html5.items():
         if name.endswith(";"):
@@ -128,4 +127,4 @@ def _entity_rules(rare: bool) -> list[tuple[str, str]]:
     for point in [*sorted(points - {ord("&")}), ord("&")]:  # last, so `&amp;lt;` is decoded once
         spellings = [f"#0*{point}", f"#[xX]0*(?i:{point:x})", *names[chr(point)]]
         rules.append((f"&(?:{'|'.join(spellings)});", html.unescape(f"&#{point};")))
-    return rules
+    return [*rules[:-1], _OTHER_ENTITIES, rules[-1]] if rare else rules

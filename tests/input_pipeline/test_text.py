@@ -111,6 +111,7 @@ def test_a_classifiers_normaliser_decodes_the_entities_of_emoji_letters_and_punc
     raw = "&#8220;caf&eacute;&#x201D;&#128514;&#x1F621; it&#146;s &#10084;&#65039; "
     raw += "&amp;#8230; &#38;lt;"
     assert exported.normalize_str(raw) == normalize(raw) == "“café” 😂 😡 it’s ❤️ &#8230; &lt;"
+    assert exported.normalize_str("&#9733; &#1041222; &#38;") == "★ \ue000 &"
 
 
 @pytest.mark.parametrize(

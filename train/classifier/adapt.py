@@ -85,14 +85,12 @@ class Adapting:
 
     def _prepare(self, origin: ModelFolder, corpus: Place) -> None:
         """Without the labelled rows, whose cues could be their labels."""
-        options = self._options
+        options, min_words = self._options, self._options.adapt_min_words
         given = CorpusOptions(
             origin.name,
             *self._reading[:3],
             language=options.adapt_language or ANY_LANGUAGE,
-            min_words=CorpusOptions.min_words
-            if options.adapt_min_words is None
-            else options.adapt_min_words,
+            min_words=CorpusOptions.min_words if min_words is None else min_words,
             min_label_count=_MIN_LABEL_COUNT,
             max_length=min(CorpusOptions.max_length, origin.config.max_length),
         )
