@@ -223,7 +223,17 @@ def test_every_option_of_finetune_acts_or_is_refused(outcome, files, usual):
     def run(out, change):
         library.finetune(files / "table.csv", out=out, **{"init": files / "base"} | usual | change)
 
-    changes = {name: value for name, value in OPTIONS.items() if usual.get(name) != value}
+    # These choose the rows and the texts, before either way of learning begins.
+    shown = (
+        ()
+        if "frozen" in usual
+        else ("dev", "test", "folds", "adapt", *(it for it in OPTIONS if "column" in it))
+    )
+    changes = {
+        name: value
+        for name, value in OPTIONS.items()
+        if usual.get(name) != value and name not in shown
+    }
     unfelt, refused = idle(outcome, run, changes, files)
     assert unfelt == []
     assert ({"epochs", "batch_size", "learning_rate"} <= refused) == ("frozen" in usual)

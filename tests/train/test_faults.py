@@ -12,6 +12,7 @@ import time
 
 import numpy as np
 import pytest
+import tensorstore
 
 from pragmax.train.saved.quiet import quieten_orbax
 from pragmax.train.step import Stepper
@@ -148,17 +149,21 @@ def test_a_checkpoint_that_cannot_be_reached_is_not_called_damaged(
     assert "checkpoints/6 (UNAUTHENTICATED" in refusal(*command)
 
 
-def test_the_transfers_that_orbax_abandons_after_a_failure_are_not_reported(caplog):
+def test_the_reads_that_orbax_abandons_after_a_failure_are_not_reported(caplog, tmp_path):
     """It drops them when the first fails, and asyncio reports each once it is collected."""
 
-    async def abandon(module):
-        names = {"__name__": module}
-        exec("async def read(): raise ValueError(__name__)", names)
-        task = asyncio.create_task(names["read"]())
-        await asyncio.wait([task])
+    async def failing():
+        raise ValueError("a user's own")
+
+    async def abandon():
+        absent = {"driver": "zarr3", "kvstore": {"driver": "file", "path": str(tmp_path)}}
+        await asyncio.wait(
+            [asyncio.ensure_future(it) for it in (tensorstore.open(absent), failing())]
+        )
 
     quieten_orbax()
-    for module in ("orbax.checkpoint", "a_users_own"):
-        asyncio.run(abandon(module))
+    asyncio.run(abandon())
     gc.collect()
-    assert [str(it.exc_info[1]) for it in caplog.records if it.name == "asyncio"] == ["a_users_own"]
+    assert [str(it.exc_info[1]) for it in caplog.records if it.name == "asyncio"] == [
+        "a user's own"
+    ]

@@ -2,9 +2,12 @@
 
 import functools
 import logging
+import re
 import sys
 import traceback
 from typing import Any
+
+_TENSORSTORE_STATUS = re.compile("[A-Z_]{5,}: ")  # its errors come from C++, and have no frames
 
 
 def quieten_transformers() -> None:
@@ -40,7 +43,8 @@ def _is_abandoned_transfer(record: logging.LogRecord) -> bool:
     error = record.exc_info[1] if record.exc_info else None
     frames = traceback.walk_tb(error.__traceback__ if error else None)
     in_orbax = (frame.f_globals.get("__name__", "").startswith("orbax.") for frame, _ in frames)
-    return "exception was never retrieved" in record.getMessage() and any(in_orbax)
+    ours = any(in_orbax) or bool(_TENSORSTORE_STATUS.match(str(error)))
+    return ours and "exception was never retrieved" in record.getMessage()
 
 
 def _is_closed_loop(error: BaseException | None) -> bool:
