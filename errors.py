@@ -20,7 +20,7 @@ def unknown_name(what: str, name: str, known: Iterable[str]) -> InputError:
 
 
 def refuse_unused(
-    given: Iterable[str], unused: Mapping[str, str], spelt: Callable[[str], str] = str
+    given: Iterable[str], unused: Mapping[str, str], spelled: Callable[[str], str] = str
 ) -> None:
     """The rule for every flag, keyword and config key: one that cannot act is refused.
 
@@ -29,7 +29,7 @@ def refuse_unused(
     for name in given:
         if name in unused:
             raise InputError(
-                f"{spelt(name)} would have no effect, as it is only for {unused[name]}; "
+                f"{spelled(name)} would have no effect, as it is only for {unused[name]}; "
                 "leave it out"
             )
 

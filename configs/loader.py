@@ -88,7 +88,7 @@ def _load(spec: str) -> ConfigDict:
     if path.stem not in NAMES:
         raise unknown_name("config", name, NAMES)
     module = importlib.import_module(f".{path.stem}", __package__)
-    variants = getattr(module, "VARIANTS", ())  # None if `Recipe` checks them
+    variants = getattr(module, "VARIANTS", ())  # None if `TrainConfig` checks them
     if variant and variants == ():
         raise InputError(f"the config {name} has no variants; leave out ':{variant}'")
     if variant and variants and variant not in variants:

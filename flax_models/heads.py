@@ -10,8 +10,8 @@ from flax import nnx
 from jaxtyping import Array, Float
 
 from .dropout import Dropout
-from .layers import Layers
-from .product import product
+from .layers import LayerFactory
+from .matmul import matmul
 
 
 class HeadKind(enum.StrEnum):
@@ -32,32 +32,32 @@ SEVERAL_LABELS = (HeadKind.MULTI_LABEL, HeadKind.CHAIN, HeadKind.POWERSET)
 class TokenHead(nnx.Module):
     """Scores the vocabulary. It owns no output matrix, so it cannot come untied."""
 
-    def __init__(self, make: Layers) -> None:
-        config = make.config
+    def __init__(self, factory: LayerFactory) -> None:
+        config = factory.config
         # RoBERTa's head uses the exact GELU, whatever its layers use.
         like_roberta = config.family.style == "roberta"
         self.config = replace(config, hidden_act="gelu") if like_roberta else config
-        self.dense = make.linear(config.hidden_size, config.hidden_size)
-        self.norm = make.norm()
+        self.dense = factory.linear(config.hidden_size, config.hidden_size)
+        self.norm = factory.norm()
         self.bias = nnx.Param(jnp.zeros(config.vocab_size))
 
     def __call__(
         self, x: Float[Array, "slots hidden"], words: Float[Array, "vocab hidden"]
     ) -> Float[Array, "slots vocab"]:
         x = self.norm(self.config.activation(self.dense(x)))
-        return product(x, words) + self.bias[...]
+        return matmul(x, words) + self.bias[...]
 
 
 class LabelHead(nnx.Module):
     """Dense, tanh, linear. In BERT, the dense layer is called the pooler."""
 
-    def __init__(self, make: Layers, labels: int) -> None:
-        config = make.config
+    def __init__(self, factory: LayerFactory, labels: int) -> None:
+        config = factory.config
         given = config.classifier_dropout
         self.rate = config.hidden_dropout_prob if given is None else given
         self.input_rate = 0.0 if config.family.style == "bert" else self.rate
-        self.dense = make.linear(config.hidden_size, config.hidden_size)
-        self.output = make.linear(config.hidden_size, labels)
+        self.dense = factory.linear(config.hidden_size, config.hidden_size)
+        self.output = factory.linear(config.hidden_size, labels)
 
     def __call__(
         self, x: Float[Array, "slots hidden"], dropout: Dropout

@@ -8,7 +8,7 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
 from .config import EncoderConfig
-from .product import product
+from .matmul import matmul
 
 
 class Linear(nnx.Module):
@@ -20,12 +20,12 @@ class Linear(nnx.Module):
 
     def __call__(self, x: Float[Array, "*tokens inputs"]) -> Float[Array, "*tokens outputs"]:
         flat = x.reshape(-1, x.shape[-1])  # or XLA transposes both operands of the gradient
-        y = product(flat, self.weight[...]) + self.bias[...].astype(x.dtype)
+        y = matmul(flat, self.weight[...]) + self.bias[...].astype(x.dtype)
         return y.reshape(*x.shape[:-1], -1)
 
 
 @dataclasses.dataclass(frozen=True)
-class Layers:
+class LayerFactory:
     config: EncoderConfig
     dtype: DTypeLike
     rngs: nnx.Rngs

@@ -9,16 +9,17 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Int
 
 from ..errors import InputError, unknown_name
-from .comparisons.awd_lstm import AwdLstm, NextTokenHead
 from .config import EncoderConfig
 from .dropout import Dropout
-from .encoder import Encoder, Rows
+from .encoders.bert import Encoder
+from .encoders.recurrent.awd_lstm import AwdLstm, NextTokenHead
+from .encoders.recurrent.lsan import LsanEncoder, LsanHead
+from .encoders.recurrent.networks import NETWORKS
+from .encoders.xlnet import XLNet
 from .heads import HeadKind, JointHead, LabelHead, TokenHead
-from .layers import Layers
-from .linked_labels import ChainHead, PowersetHead, Structure
-from .lsan import LsanEncoder, LsanHead
-from .networks import NETWORKS
-from .xlnet import XLNet
+from .inputs import PackedInputs
+from .layers import LayerFactory
+from .multi_label_heads import ChainHead, PowersetHead, Structure
 
 _ENCODERS: dict[str, type] = {"roberta": Encoder, "bert": Encoder, "xlnet": XLNet}
 
@@ -32,9 +33,9 @@ def _encoder_of(config: EncoderConfig) -> type:
 
 
 def make_head(
-    make: Layers, kind: HeadKind | None, labels: int, structure: Structure = ()
+    factory: LayerFactory, kind: HeadKind | None, labels: int, structure: Structure = ()
 ) -> nnx.Module | None:
-    name, encoder = make.config.name, _encoder_of(make.config)
+    name, encoder = factory.config.name, _encoder_of(factory.config)
     match kind:
         case None:
             return None
@@ -45,54 +46,62 @@ def make_head(
         case HeadKind.NEXT_TOKEN if encoder is not AwdLstm:
             raise InputError(f"{name} can see the next token; set --config.network=awd_lstm")
         case HeadKind.NEXT_TOKEN:
-            return NextTokenHead(make)
+            return NextTokenHead(factory)
         case HeadKind.MASKED_TOKENS:
-            return TokenHead(make)
+            return TokenHead(factory)
         case HeadKind.JOINT:
-            return JointHead(TokenHead(make), LabelHead(make, labels))
+            return JointHead(TokenHead(factory), LabelHead(factory, labels))
         case HeadKind.CHAIN:
-            return ChainHead(make, structure)
+            return ChainHead(factory, structure)
         case HeadKind.POWERSET:
-            return PowersetHead(make, labels, structure)
+            return PowersetHead(factory, labels, structure)
         case _:
-            return (LsanHead if encoder is LsanEncoder else LabelHead)(make, labels)
+            return (LsanHead if encoder is LsanEncoder else LabelHead)(factory, labels)
 
 
-class Model(nnx.Module):
+class EncoderModel(nnx.Module):
     def __init__(
-        self, make: Layers, kind: HeadKind | None, labels: int = 0, structure: Structure = ()
+        self,
+        factory: LayerFactory,
+        kind: HeadKind | None,
+        labels: int = 0,
+        structure: Structure = (),
     ) -> None:
-        self.config, self.dtype = make.config, make.dtype
-        self.encoder: Any = _encoder_of(make.config)(make)
-        self.head: Any = make_head(make, kind, labels, structure)
+        self.config, self.dtype = factory.config, factory.dtype
+        self.encoder: Any = _encoder_of(factory.config)(factory)
+        self.head: Any = make_head(factory, kind, labels, structure)
 
     @property
     def output_matrix(self) -> str:
         """The end of its name among the parameters."""
         return "head.output.weight" if isinstance(self.head, LabelHead) else "words.embedding"
 
-    def __call__(self, rows: Rows, read: Int[Array, "slots"], dropout: Dropout) -> Any:
-        """In float32: logits at `read`, a head's own outputs, or hidden states if it has none."""
+    def __call__(
+        self, inputs: PackedInputs, gather_indices: Int[Array, "slots"], dropout: Dropout
+    ) -> Any:
+        """In float32: outputs."""
         # Unless told, GPUs and TPUs round float32 to 11 or 8 bits before they multiply it.
         with jax.default_matmul_precision("highest" if self.dtype == jnp.float32 else None):
-            outputs = self._outputs(rows, read, *dropout.split(2))
-        return jax.tree.map(lambda it: it.astype(jnp.float32), outputs)
+            outputs = self._outputs(inputs, gather_indices, *dropout.split(2))
+        return jax.tree.map(lambda output: output.astype(jnp.float32), outputs)
 
-    def _outputs(self, rows: Rows, read: Array, in_encoder: Dropout, in_head: Dropout) -> Any:
+    def _outputs(
+        self, inputs: PackedInputs, gather_indices: Array, in_encoder: Dropout, in_head: Dropout
+    ) -> Any:
         encoder, head = self.encoder, self.head
         if isinstance(head, LsanHead):
-            return head(encoder.states(rows, in_encoder), rows, read)
+            return head(encoder.states(inputs, in_encoder), inputs, gather_indices)
         if isinstance(head, NextTokenHead):
-            x = encoder.states(rows, in_encoder).reshape(rows.tokens.size, -1)[read]
-            return head(x, encoder.words.embedding[...], in_head.at(read))
+            x = encoder.states(inputs, in_encoder).reshape(inputs.tokens.size, -1)[gather_indices]
+            return head(x, encoder.words.embedding[...], in_head.at(gather_indices))
         if isinstance(encoder, XLNet):
-            read = rows.lasts.ravel()[read]  # its <cls> closes a post
-        x = encoder(rows, read, in_encoder)
+            gather_indices = inputs.lasts.ravel()[gather_indices]  # its <cls> closes a post
+        x = encoder(inputs, gather_indices, in_encoder)
         if isinstance(head, TokenHead):
             return head(x, encoder.words.embedding[...])
         if isinstance(head, JointHead):
-            return head(x, encoder.words.embedding[...], in_head.at(read))
-        return x if head is None else head(x, in_head.at(read))
+            return head(x, encoder.words.embedding[...], in_head.at(gather_indices))
+        return x if head is None else head(x, in_head.at(gather_indices))
 
 
 def abstract_model(
@@ -101,8 +110,10 @@ def abstract_model(
     kind: HeadKind | None,
     labels: int,
     structure: Structure = (),
-) -> Model:
+) -> EncoderModel:
     """A model whose arrays are only shapes."""
     return nnx.eval_shape(
-        lambda: Model(Layers(config, jnp.dtype(dtype), nnx.Rngs(0)), kind, labels, structure)
+        lambda: EncoderModel(
+            LayerFactory(config, jnp.dtype(dtype), nnx.Rngs(0)), kind, labels, structure
+        )
     )

@@ -22,8 +22,8 @@ CUE_KINDS = {
 
 
 class Masked(NamedTuple):
-    tokens: Int[Array, "rows length"]
-    selected: Bool[Array, "rows length"]
+    ids: Int[Array, "rows length"]
+    selected: Bool[Array, "rows length"]  # where the loss belongs
 
 
 def mask(

@@ -13,7 +13,7 @@ from .batch import PADDING, Batch
 from .posts import Posts, ragged_range
 from .text.cues import Kind
 
-Demand = Callable[[Posts], Int[np.ndarray, "posts"]]
+MaxPredictions = Callable[[Posts], Int[np.ndarray, "posts"]]
 """The most slots that each post can need; at least one."""
 
 _SHORTEST_ROW = 64
@@ -34,7 +34,9 @@ class _Bundles(NamedTuple):
     slots: Int[np.ndarray, "bundles"]
 
     @classmethod
-    def of(cls, posts: Posts, length: int, demand: Demand, group: int | None) -> Self:
+    def of(
+        cls, posts: Posts, length: int, max_predictions: MaxPredictions, group: int | None
+    ) -> Self:
         if group is None:
             bundle, starts = fill_rows(posts.lengths, length)
         else:
@@ -46,30 +48,32 @@ class _Bundles(NamedTuple):
                 starts[number::groups] = row * length + offset
         rows = np.zeros(bundle.max() + 1, int)
         np.maximum.at(rows, bundle, starts // length + 1)
-        return cls(bundle, starts, rows, np.bincount(bundle, demand(posts)).astype(int))
+        return cls(bundle, starts, rows, np.bincount(bundle, max_predictions(posts)).astype(int))
 
-    def turns(self) -> Int[np.ndarray, "bundles"]:
+    def ranks(self) -> Int[np.ndarray, "bundles"]:
         """They are dealt like cards, hungriest first, so that shares need about as many slots."""
         return np.argsort(np.argsort(-self.slots, kind="stable"))
 
-    def deals(self, max_rows: int, shards: int) -> Iterator[tuple[int, Shape]]:
+    def layouts(self, max_rows: int, shards: int) -> Iterator[tuple[int, Shape]]:
         """Rising numbers of shares, each with the shape that it needs, up to a bundle a share."""
-        fewest, turns = math.ceil(self.rows.sum() / (max_rows * shards)) * shards, self.turns()
-        enough = math.ceil(len(turns) / shards) * shards
-        for shares in range(min(fewest, enough), enough + 1, shards):
-            rows, slots = (np.bincount(turns % shares, it).max() for it in (self.rows, self.slots))
-            if rows <= max_rows or shares == enough:
-                yield shares, Shape(int(rows), int(slots))
+        fewest, ranks = math.ceil(self.rows.sum() / (max_rows * shards)) * shards, self.ranks()
+        enough = math.ceil(len(ranks) / shards) * shards
+        for bins in range(min(fewest, enough), enough + 1, shards):
+            rows, slots = (
+                np.bincount(ranks % bins, need).max() for need in (self.rows, self.slots)
+            )
+            if rows <= max_rows or bins == enough:
+                yield bins, Shape(int(rows), int(slots))
 
 
 @dataclasses.dataclass(frozen=True)
 class Packer:
     """A shape costs a compilation, and an empty row costs as much as a full one."""
 
-    ladder: tuple[Shape, ...]  # for one shard, smallest first
+    shapes: tuple[Shape, ...]  # for one shard, smallest first
     length: int
     shards: int
-    demand: Demand
+    max_predictions: MaxPredictions
     group: int | None = None  # the most posts in a group, if the loss compares posts
 
     @classmethod
@@ -79,36 +83,44 @@ class Packer:
         *,
         length: int,
         shards: int,
-        demand: Demand,
+        max_predictions: MaxPredictions,
         max_tokens: int,
-        rungs: int,
+        max_shapes: int,
         group: int | None = None,
     ) -> Self:
-        """At most `rungs` shapes, up to `max_tokens`, that waste least on such batches."""
-        surveyed = [_Bundles.of(posts, length, demand, group) for posts in batches]
-        needs = [next(it.deals(max(1, max_tokens // length), shards))[1].rows for it in surveyed]
+        """At most `max_shapes` shapes, up to `max_tokens`, that waste least on such batches."""
+        surveyed = [_Bundles.of(posts, length, max_predictions, group) for posts in batches]
+        needs = [
+            next(bundles.layouts(max(1, max_tokens // length), shards))[1].rows
+            for bundles in surveyed
+        ]
 
         def slots(rows: int) -> int:
             """As bundles are dealt, a share is above the mean by at most its hungriest one."""
-            sums = ((it.slots.sum(), it.rows.sum(), it.slots.max()) for it in surveyed)
+            sums = (
+                (bundles.slots.sum(), bundles.rows.sum(), bundles.slots.max())
+                for bundles in surveyed
+            )
             return math.ceil(max(min(rows * sum_ / size + top, sum_) for sum_, size, top in sums))
 
-        def cost(ladder: tuple[int, ...]) -> float:
-            work = sum(min(rows for rows in ladder if rows >= need) for need in needs)
-            return work * (1 + _WORTH_A_SHAPE * len(ladder))
+        def cost(shapes: tuple[int, ...]) -> float:
+            work = sum(min(rows for rows in shapes if rows >= need) for need in needs)
+            return work * (1 + _WORTH_A_SHAPE * len(shapes))
 
         *lower, top = sorted(set(needs))
-        choices = (itertools.combinations(lower, count) for count in range(rungs))
+        choices = (itertools.combinations(lower, count) for count in range(max_shapes))
         best = min(((*choice, top) for choice in itertools.chain(*choices)), key=cost)
-        return cls(tuple(Shape(rows, slots(rows)) for rows in best), length, shards, demand, group)
+        return cls(
+            tuple(Shape(rows, slots(rows)) for rows in best), length, shards, max_predictions, group
+        )
 
     @classmethod
     def general(cls, *, longest_post: int, shards: int, max_tokens: int) -> Self:
         """Three shapes that serve posts not yet seen, from one to any number, with a slot each."""
         length = max(_SHORTEST_ROW, 1 << (longest_post - 1).bit_length())  # so, few compilations
         sizes = sorted({max(1, max_tokens // length // part) for part in (1, 4, 16)})
-        ladder = (Shape(rows, max(length, rows * length // 8)) for rows in sizes)
-        return cls(tuple(ladder), length, shards, one_slot)
+        shapes = (Shape(rows, max(length, rows * length // 8)) for rows in sizes)
+        return cls(tuple(shapes), length, shards, one_slot)
 
     def pack(
         self, posts: Posts, first_place: int = 0, shards: Sequence[int] | None = None
@@ -117,29 +129,29 @@ class Packer:
 
         With `shards`, no token is read for the others, and their rows stay empty.
         """
-        bundles = _Bundles.of(posts, self.length, self.demand, self.group)
-        shares, shape = self._choose(bundles)
-        laps, seats = np.divmod(bundles.turns(), shares)
-        dealt = np.zeros((laps.max() + 1, shares), int)
-        dealt[laps, seats] = bundles.rows
-        first_rows = (dealt.cumsum(axis=0) - dealt)[laps, seats]
-        share = seats[bundles.of_post]
+        bundles = _Bundles.of(posts, self.length, self.max_predictions, self.group)
+        bins, shape = self._choose(bundles)
+        rounds, bin_of_bundle = np.divmod(bundles.ranks(), bins)
+        placed = np.zeros((rounds.max() + 1, bins), int)
+        placed[rounds, bin_of_bundle] = bundles.rows
+        first_rows = (placed.cumsum(axis=0) - placed)[rounds, bin_of_bundle]
+        post_bin = bin_of_bundle[bundles.of_post]
         starts = first_rows[bundles.of_post] * self.length + bundles.starts
 
-        wanted = shards is None or np.isin(share % self.shards, shards)
+        wanted = shards is None or np.isin(post_bin % self.shards, shards)
         post, position = ragged_range(posts.lengths * wanted)
         source = posts.starts[post] + position
-        target = (share * shape.rows * self.length + starts)[post] + position
-        by_share = np.argsort(share, kind="stable")
-        slot = np.argsort(by_share) - np.searchsorted(share[by_share], share)
+        target = (post_bin * shape.rows * self.length + starts)[post] + position
+        by_bin = np.argsort(post_bin, kind="stable")
+        slot = np.argsort(by_bin) - np.searchsorted(post_bin[by_bin], post_bin)
 
         def spread(values: np.ndarray, fill: int, at: np.ndarray, *size: int) -> Any:
-            array = np.full((shares * math.prod(size), *values.shape[1:]), fill, np.int32)
+            array = np.full((bins * math.prod(size), *values.shape[1:]), fill, np.int32)
             array[at] = values
             return array.reshape(-1, self.shards, *size, *values.shape[1:])
 
         by_token = target, shape.rows, self.length
-        by_post = share * shape.slots + slot, shape.slots
+        by_post = post_bin * shape.slots + slot, shape.slots
         fields = {
             "tokens": spread(posts.tokens[source], 0, *by_token),
             "kinds": spread(posts.kinds[source], Kind.SPECIAL, *by_token),
@@ -154,18 +166,18 @@ class Packer:
         }
         return [
             Batch(**{name: array[number] for name, array in fields.items()})
-            for number in range(shares // self.shards)
+            for number in range(bins // self.shards)
         ]
 
     def _choose(self, bundles: _Bundles) -> tuple[int, Shape]:
         """The fewest shares, then the smallest shape, that hold every row and every slot."""
-        shares, needed = 0, Shape(0, 0)
-        for shares, needed in bundles.deals(self.ladder[-1].rows, self.shards):
-            for shape in self.ladder:
+        bins, needed = 0, Shape(0, 0)
+        for bins, needed in bundles.layouts(self.shapes[-1].rows, self.shards):
+            for shape in self.shapes:
                 if needed.rows <= shape.rows and needed.slots <= shape.slots:
-                    return shares, shape
+                    return bins, shape
         # A bundle larger than any foreseen. Rounding up lets the next such one share its shape.
-        return shares, Shape(needed.rows, math.ceil(needed.slots / self.length) * self.length)
+        return bins, Shape(needed.rows, math.ceil(needed.slots / self.length) * self.length)
 
 
 def row_length(longest_post: int) -> int:

@@ -31,7 +31,9 @@ class Posts:
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
         """Of parts whose posts lie end to end, as the tokenizer leaves them."""
-        fields = {name: np.concatenate([vars(it)[name] for it in parts]) for name in vars(parts[0])}
+        fields = {
+            name: np.concatenate([vars(part)[name] for part in parts]) for name in vars(parts[0])
+        }
         lengths = fields["lengths"]
         return cls(**fields | {"starts": np.cumsum(lengths, dtype=np.int64) - lengths})
 
@@ -69,7 +71,7 @@ class Dataset:
     fingerprint: str  # changes when the data does, whatever its name
     paired: bool = False
     label_sets: tuple[tuple[int, ...], ...] = ()  # a post with several labels names one of these
-    made_up: int = 0  # of the training posts, at their end
+    augmented: int = 0  # of the training posts, at their end
     hidden_cues: tuple[str, ...] = ()
     columns: dict[str, list[str]] = dataclasses.field(default_factory=dict)  # of a user's table
     # Of each post's near-copy key, where that is known
@@ -79,7 +81,7 @@ class Dataset:
     @property
     def usual_label(self) -> int:
         """The commonest among the real training posts."""
-        return int(np.bincount(self.train.labels[: len(self.train) - self.made_up]).argmax())
+        return int(np.bincount(self.train.labels[: len(self.train) - self.augmented]).argmax())
 
 
 def ragged_range(

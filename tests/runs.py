@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
-from pragmax.train.step import Stepper
+from pragmax.train.step import TrainStep
 
 import samples
 
@@ -49,7 +49,7 @@ def rewind(workdir, step):
 
 @contextlib.contextmanager
 def interrupted_after(steps):
-    step, left = Stepper.step, iter(range(steps))
+    step, left = TrainStep.step, iter(range(steps))
 
     def interrupted(*arguments):
         if next(left, None) is None:
@@ -57,7 +57,7 @@ def interrupted_after(steps):
         return step(*arguments)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Stepper, "step", interrupted)
+        patch.setattr(TrainStep, "step", interrupted)
         yield
 
 

@@ -14,8 +14,8 @@ from pragmax.configs.loader import load_stages
 from pragmax.flax_models.dropout import Dropout
 from pragmax.input_pipeline.packing import Packer, one_slot
 from pragmax.input_pipeline.text.normalize import normalize
-from pragmax.train.objectives.objective import rows_of
-from pragmax.train.recipe import Recipe
+from pragmax.train.config import TrainConfig
+from pragmax.train.model_inputs import packed_inputs
 
 MOODS = {
     "glad": (["lovely", "sunny", "great"], "😊", "#Blessed"),
@@ -125,8 +125,10 @@ def save_tiny_model(folder, model_type="roberta", auto=transformers.AutoModelFor
     return model.eval()
 
 
-def recipe(**keys):
-    return Recipe.from_settings(load_stages("downstream:table", {"data.path": "a", **keys})[""])
+def train_config(**keys):
+    return TrainConfig.from_settings(
+        load_stages("downstream:table", {"data.path": "a", **keys})[""]
+    )
 
 
 def encode(tokenizer, texts, pairs=None, max_length=64):
@@ -136,10 +138,10 @@ def encode(tokenizer, texts, pairs=None, max_length=64):
 def pack_whole(posts, length=64):
     """All the posts in one unsharded batch."""
     packer = Packer.fitted(
-        [posts], length=length, shards=1, demand=one_slot, max_tokens=10**7, rungs=1
+        [posts], length=length, shards=1, max_predictions=one_slot, max_tokens=10**7, max_shapes=1
     )
     (batch,) = packer.pack(posts)
-    return jax.tree.map(lambda shares: shares[0], batch)
+    return jax.tree.map(lambda shards: shards[0], batch)
 
 
 def by_post(batch, values):
@@ -152,7 +154,9 @@ def outputs_by_post(model, posts, length=64):
     """The model's output at every token of every post, computed on packed rows."""
     batch = pack_whole(posts, length)
     run = jax.jit(type(model).__call__)
-    outputs = run(model, rows_of(batch, batch.tokens), np.arange(batch.tokens.size), Dropout())
+    outputs = run(
+        model, packed_inputs(batch, batch.tokens), np.arange(batch.tokens.size), Dropout()
+    )
     return by_post(batch, outputs.reshape(*batch.tokens.shape, -1))
 
 

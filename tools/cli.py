@@ -62,7 +62,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return _fail("interrupted", 130)
     except Exception as error:
-        from ..input_pipeline.files.places import is_bucket_error
+        from ..input_pipeline.storage.paths import is_bucket_error
 
         if not is_bucket_error(error):
             raise

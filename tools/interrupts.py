@@ -14,8 +14,8 @@ from collections.abc import Iterator
 from typing import Any, NoReturn
 
 from ..errors import Stopped, handling
-from ..input_pipeline.files import outputs
-from ..input_pipeline.files.places import remove_local_copies
+from ..input_pipeline.storage import outputs
+from ..input_pipeline.storage.paths import remove_local_copies
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _GRACE_SECONDS = 2  # in which to unwind

@@ -58,7 +58,7 @@ class MaskedPost:
             )
             shown.append(piece.removesuffix(word) + coloured(word, style, plain))
         seen = printable(tokenizer.decode(self.masked_ids[1:-1]))
-        return f"{'… ' * self.truncated}{''.join(shown)}\n{coloured(f'  → {seen}', '2')}"
+        return f"{'… ' if self.truncated else ''}{''.join(shown)}\n{coloured(f'  → {seen}', '2')}"
 
 
 def mask_posts(
@@ -72,7 +72,7 @@ def mask_posts(
         mask_id=tokenizer.mask_id,
         vocab_size=tokenizer.vocab_size,
     )
-    mask_shares = jax.jit(jax.vmap(mask))
+    mask_shards = jax.jit(jax.vmap(mask))
     normalised = map(normalize, texts)
     for first in itertools.count(step=_CHUNK):
         if not (chunk := list(itertools.islice(normalised, _CHUNK))):
@@ -83,7 +83,7 @@ def mask_posts(
             real = batch.places >= 0
             index = posts.starts[batch.places[real] - first] + batch.positions[real]
             masked_ids[index], selected[index] = (
-                np.asarray(part)[real] for part in mask_shares(batch)
+                np.asarray(part)[real] for part in mask_shards(batch)
             )
         for text, start, length, cut in zip(
             chunk, posts.starts, posts.lengths, truncated, strict=True

@@ -6,34 +6,36 @@ import logging
 from collections.abc import Callable, Sequence
 
 from ..errors import InputError
-from ..input_pipeline.files.places import Place
-from ..input_pipeline.labelled.examples import Labelled
+from ..input_pipeline.labelled.examples import LabelledData
 from ..input_pipeline.labelled.reader import Columns, read_for_model
-from ..input_pipeline.tables.rows import Reading
-from ..input_pipeline.tables.table import Table, refuse_unused_reading, suffix_of
-from ..train.saved.description import Description
+from ..input_pipeline.storage.paths import PathLike
+from ..input_pipeline.tables.rows import ReadOptions
+from ..input_pipeline.tables.table import Table, refuse_unused_read_options, suffix_of
+from ..train.model_io.metadata import ModelMetadata
 from . import options
 
 log = logging.getLogger(__name__)
 
 
-def open_for(model: Description, path: Place, reading: Reading) -> Table:
+def open_for(model: ModelMetadata, path: PathLike, read_options: ReadOptions) -> Table:
     if suffix_of(path) == ".txt":  # it has no columns to choose from
-        return Table.open(path, reading)
-    return with_own_column(model, lambda reading: Table.open(path, reading), reading)
+        return Table.open(path, read_options)
+    return with_own_column(model, lambda read_options: Table.open(path, read_options), read_options)
 
 
 def with_own_column(
-    model: Description, opened: Callable[[Reading], Table], reading: Reading
+    model: ModelMetadata, opened: Callable[[ReadOptions], Table], read_options: ReadOptions
 ) -> Table:
     """The text column is the one that was named, or else the model's own, or else a usual one."""
     (own,) = model.columns.get("text", ["text"])
-    if reading.text_column or own.casefold() == "text":  # beside `text`, a `full_text` is better
-        return opened(reading)
+    if (
+        read_options.text_column or own.casefold() == "text"
+    ):  # beside `text`, a `full_text` is better
+        return opened(read_options)
     with contextlib.suppress(InputError):
-        return opened(reading._replace(text_column=own))
+        return opened(read_options._replace(text_column=own))
     try:
-        table = opened(reading)
+        table = opened(read_options)
     except InputError as error:
         if "--text-column" not in str(error):
             raise
@@ -47,23 +49,25 @@ def with_own_column(
     return table
 
 
-def pair_column(model: Description, table: Table, given: str | None) -> str | None:
+def pair_column(model: ModelMetadata, table: Table, given: str | None) -> str | None:
     return table.require((given,), "pair") if given else table.find(model.columns.get("pair", ()))
 
 
 def read_labelled_for(
-    model: Description, paths: Sequence[Place], arguments: argparse.Namespace
-) -> list[Labelled]:
+    model: ModelMetadata, paths: Sequence[PathLike], arguments: argparse.Namespace
+) -> list[LabelledData]:
     """By the flags of `evaluate` or `ensemble`."""
-    reading = options.reading(arguments)
-    tables = [open_for(model, path, reading) for path in paths]
-    refuse_unused_reading(reading, tables)
+    read_options = options.read_options(arguments)
+    tables = [open_for(model, path, read_options) for path in paths]
+    refuse_unused_read_options(read_options, tables)
 
-    def read(table: Table, split: str | None) -> Labelled:
+    def read(table: Table, split: str | None) -> LabelledData:
         own = model.columns.get("labels", [])
-        labels = arguments.label_column or (own if all(table.find((it,)) for it in own) else [])
+        labels = arguments.label_column or (
+            own if all(table.find((column,)) for column in own) else []
+        )
         pair = pair_column(model, table, arguments.pair_column)
-        columns = Columns(labels, pair, split, model.decision.multi_label, arguments.blanks)
+        columns = Columns(labels, pair, split, model.calibration.multi_label, arguments.blanks)
         return read_for_model(table, columns, model.labels)
 
     split = arguments.split_column

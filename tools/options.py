@@ -5,15 +5,15 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ..configs.options import FinetuneOptions
 from ..errors import InputError, as_flag, refuse_unused
-from ..train.classifier.options import Options
 
 if TYPE_CHECKING:
-    from ..input_pipeline.files.places import Place
-    from ..input_pipeline.tables.rows import Reading
+    from ..input_pipeline.storage.paths import PathLike
+    from ..input_pipeline.tables.rows import ReadOptions
     from ..input_pipeline.tables.table import Table
 
-DEFAULT_MODEL = Options.init
+DEFAULT_MODEL = FinetuneOptions.init
 MODEL_HELP = "the folder of a run, a Hugging Face folder, or a name on the hub"
 OUT_HELP = "a new folder, or one of this command's, to resume"
 TABLE_HELP = "a .csv, .tsv, .xlsx, .jsonl, .parquet or .txt file, gzipped or not"
@@ -31,13 +31,13 @@ def refuse_unused_flags(arguments: argparse.Namespace, unused: Mapping[str, str]
 
 
 def add_posts(parser: argparse.ArgumentParser) -> None:
-    about = f"files, folders or globs; each file is {TABLE_HELP}"
-    parser.add_argument("posts", nargs="+", metavar="POSTS", help=about)
+    help_text = f"files, folders or globs; each file is {TABLE_HELP}"
+    parser.add_argument("posts", nargs="+", metavar="POSTS", help=help_text)
 
 
 def add_config(parser: argparse.ArgumentParser) -> None:
-    about = "a name or a .py file; set any key with --config.KEY=VALUE"
-    parser.add_argument("--config", required=True, metavar="CONFIG[:VARIANT]", help=about)
+    help_text = "a name or a .py file; set any key with --config.KEY=VALUE"
+    parser.add_argument("--config", required=True, metavar="CONFIG[:VARIANT]", help=help_text)
     parser.set_defaults(overrides=())
 
 
@@ -55,12 +55,12 @@ def overrides(words: Sequence[str]) -> dict[str, str]:
     return values
 
 
-def place(text: str) -> "Place":
+def place(text: str) -> "PathLike":
     """The type of an argument that may be in a bucket."""
-    from ..input_pipeline.files.places import typed_path
+    from ..input_pipeline.storage.paths import parse_path
 
     try:
-        return typed_path(text)
+        return parse_path(text)
     except InputError as error:
         raise argparse.ArgumentTypeError(str(error)) from error
 
@@ -72,43 +72,43 @@ def local_path(text: str) -> Path:
 
 
 def add_init(parser: argparse.ArgumentParser, default: str = DEFAULT_MODEL) -> None:
-    about = f"{MODEL_HELP} (default: {default})"
-    parser.add_argument("--init", default=default, metavar="MODEL", help=about)
+    help_text = f"{MODEL_HELP} (default: {default})"
+    parser.add_argument("--init", default=default, metavar="MODEL", help=help_text)
 
 
 def add_models(parser: argparse.ArgumentParser) -> None:
-    about = f"each is {MODEL_HELP}, and may have NAME= before it (default: {DEFAULT_MODEL})"
-    parser.add_argument("--init", nargs="+", action="extend", metavar="MODEL", help=about)
+    help_text = f"each is {MODEL_HELP}, and may have NAME= before it (default: {DEFAULT_MODEL})"
+    parser.add_argument("--init", nargs="+", action="extend", metavar="MODEL", help=help_text)
 
 
 def add_data(parser: argparse.ArgumentParser) -> None:
-    about = "the folder of the datasets, each in a folder of its own"
-    parser.add_argument("--data", required=True, type=place, metavar="DIR", help=about)
+    help_text = "the folder of the datasets, each in a folder of its own"
+    parser.add_argument("--data", required=True, type=place, metavar="DIR", help=help_text)
 
 
 def add_tasks(parser: argparse.ArgumentParser) -> None:
-    about = "any that `pragmax tasks` lists (default: all that are found)"
-    parser.add_argument("--tasks", nargs="+", action="extend", metavar="TASK", help=about)
+    help_text = "any that `pragmax tasks` lists (default: all that are found)"
+    parser.add_argument("--tasks", nargs="+", action="extend", metavar="TASK", help=help_text)
 
 
 def add_out_folder(parser: argparse.ArgumentParser, *, local: bool = False) -> None:
-    kind, about = (local_path, "a new folder on this machine") if local else (place, OUT_HELP)
-    parser.add_argument("--out", required=True, type=kind, metavar="DIR", help=about)
+    kind, help_text = (local_path, "a new folder on this machine") if local else (place, OUT_HELP)
+    parser.add_argument("--out", required=True, type=kind, metavar="DIR", help=help_text)
 
 
 def add_out_table(parser: argparse.ArgumentParser, default: Path | None = None) -> None:
-    about = "a .csv, .tsv, .xlsx, .jsonl or .parquet file"
-    about += " (default: CSV on standard output)" if default else ""
+    help_text = "a .csv, .tsv, .xlsx, .jsonl or .parquet file"
+    help_text += " (default: CSV on standard output)" if default else ""
     parser.add_argument(
-        "--out", type=place, default=default, required=not default, metavar="FILE", help=about
+        "--out", type=place, default=default, required=not default, metavar="FILE", help=help_text
     )
     parser.add_argument("--overwrite", action="store_true", help="replace --out if it exists")
-    about = "do not put ' before CSV cells that a spreadsheet would run as formulas"
-    parser.add_argument("--raw", action="store_true", help=about)
+    help_text = "do not put ' before CSV cells that a spreadsheet would run as formulas"
+    parser.add_argument("--raw", action="store_true", help=help_text)
 
 
 def check_out_table(arguments: argparse.Namespace) -> None:
-    from ..input_pipeline.files.places import resolved
+    from ..input_pipeline.storage.paths import resolved
     from ..input_pipeline.tables.writer import check_writable
 
     check_writable(out := arguments.out)
@@ -121,15 +121,15 @@ def check_out_table(arguments: argparse.Namespace) -> None:
 
 
 def add_translators(parser: argparse.ArgumentParser) -> None:
-    about = "for back-translation, two translation models (default: opus-mt, through German)"
-    parser.add_argument("--translators", nargs=2, metavar=("THERE", "BACK"), help=about)
-    about = "words to put before each one's input, as T5 needs"
-    parser.add_argument("--prompts", nargs=2, metavar=("THERE", "BACK"), help=about)
+    help_text = "for back-translation, two translation models (default: opus-mt, through German)"
+    parser.add_argument("--translators", nargs=2, metavar=("THERE", "BACK"), help=help_text)
+    help_text = "words to put before each one's input, as T5 needs"
+    parser.add_argument("--prompts", nargs=2, metavar=("THERE", "BACK"), help=help_text)
 
 
 def add_word_vectors(parser: argparse.ArgumentParser) -> None:
-    about = "a GloVe file, for a recurrent network (default: the encoder's embeddings)"
-    parser.add_argument("--word-vectors", default="", metavar="FILE", help=about)
+    help_text = "a GloVe file, for a recurrent network (default: the encoder's embeddings)"
+    parser.add_argument("--word-vectors", default="", metavar="FILE", help=help_text)
 
 
 def add_columns(parser: argparse.ArgumentParser, *roles: str) -> None:
@@ -137,44 +137,46 @@ def add_columns(parser: argparse.ArgumentParser, *roles: str) -> None:
         parser.add_argument(f"--{role}-column", metavar="C", help=_COLUMN_HELP[role])
 
 
-def add_reading(parser: argparse.ArgumentParser) -> None:
+def add_read_options(parser: argparse.ArgumentParser) -> None:
     add_columns(parser, "text")
-    about = "such as cp1250 or mac_roman (default: detected)"
-    parser.add_argument("--encoding", metavar="NAME", help=about)
-    about = "of an Excel file (default: the one with posts)"
-    parser.add_argument("--sheet", metavar="NAME", help=about)
+    help_text = "such as cp1250 or mac_roman (default: detected)"
+    parser.add_argument("--encoding", metavar="NAME", help=help_text)
+    help_text = "of an Excel file (default: the one with posts)"
+    parser.add_argument("--sheet", metavar="NAME", help=help_text)
 
 
-def reading(arguments: argparse.Namespace) -> "Reading":
-    from ..input_pipeline.tables.rows import Reading
+def read_options(arguments: argparse.Namespace) -> "ReadOptions":
+    from ..input_pipeline.tables.rows import ReadOptions
 
-    return Reading(arguments.text_column, arguments.encoding, arguments.sheet)
+    return ReadOptions(arguments.text_column, arguments.encoding, arguments.sheet)
 
 
 def open_table(arguments: argparse.Namespace) -> "Table":
-    from ..input_pipeline.tables.table import Table, refuse_unused_reading
+    from ..input_pipeline.tables.table import Table, refuse_unused_read_options
 
-    table = Table.open(arguments.file, reading(arguments))
-    refuse_unused_reading(reading(arguments), [table])
+    table = Table.open(arguments.file, read_options(arguments))
+    refuse_unused_read_options(read_options(arguments), [table])
     return table
 
 
 def add_labels(parser: argparse.ArgumentParser) -> None:
-    about = "the column of labels (default: label, class, or the like), or several of 0 and 1"
-    parser.add_argument("--label-column", action="append", default=[], metavar="C[,C…]", help=about)
-    about = "with several labels a post, what a blank row means: unlabelled, or none applies"
-    parser.add_argument("--blanks", choices=("unlabelled", "none"), help=about)
+    help_text = "the column of labels (default: label, class, or the like), or several of 0 and 1"
+    parser.add_argument(
+        "--label-column", action="append", default=[], metavar="C[,C…]", help=help_text
+    )
+    help_text = "with several labels a post, what a blank row means: unlabelled, or none applies"
+    parser.add_argument("--blanks", choices=("unlabelled", "none"), help=help_text)
 
 
 def add_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help=MODEL_HELP)
-    about = "take the model of a run that has not finished"
-    parser.add_argument("--unfinished", action="store_true", help=about)
+    help_text = "take the model of a run that has not finished"
+    parser.add_argument("--unfinished", action="store_true", help=help_text)
 
 
 def add_threshold(parser: argparse.ArgumentParser) -> None:
-    about = "give a label, or the rarer of two, from this probability up (default: tuned)"
-    parser.add_argument("--threshold", type=up_to(0.999), metavar="P", help=about)
+    help_text = "give a label, or the rarer of two, from this probability up (default: tuned)"
+    parser.add_argument("--threshold", type=up_to(0.999), metavar="P", help=help_text)
 
 
 def add_seed(parser: argparse.ArgumentParser) -> None:
@@ -182,8 +184,8 @@ def add_seed(parser: argparse.ArgumentParser) -> None:
 
 
 def add_tokenizer(parser: argparse.ArgumentParser) -> None:
-    about = "the model whose tokenizer to use (default: %(default)s)"
-    parser.add_argument("--tokenizer", default=DEFAULT_MODEL, metavar="MODEL", help=about)
+    help_text = "the model whose tokenizer to use (default: %(default)s)"
+    parser.add_argument("--tokenizer", default=DEFAULT_MODEL, metavar="MODEL", help=help_text)
 
 
 def add_max_length(parser: argparse.ArgumentParser, default: int, highest: int) -> None:
@@ -205,19 +207,19 @@ def add_number(
     parser: argparse.ArgumentParser,
     flag: str,
     default: int | None,
-    about: str,
+    help_text: str,
     lowest: int = 1,
     highest: int = 2**31 - 1,
 ) -> None:
-    about += "" if default is None else f" (default: {default})"
+    help_text += "" if default is None else f" (default: {default})"
     parser.add_argument(
-        flag, type=_between(lowest, highest), default=default, metavar="N", help=about
+        flag, type=_between(lowest, highest), default=default, metavar="N", help=help_text
     )
 
 
 def up_to(highest: float) -> Callable[[str], float]:
     def number(text: str) -> float:
-        if not 0 < (value := float(text.removesuffix("%" * (highest == 100)))) <= highest:
+        if not 0 < (value := float(text.removesuffix("%") if highest == 100 else text)) <= highest:
             raise argparse.ArgumentTypeError(f"give a number above 0, and up to {highest}")
         return value
 

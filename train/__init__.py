@@ -1,1 +1,1 @@
-"""The one training loop, its objectives, and inference."""
+"""The one training loop, and beside it inference, evaluation, model files and workflows."""

@@ -8,46 +8,46 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Bool, Float, Int
 
-from .recipe import Recipe
+from .config import TrainConfig
 
 _FIRST_SCALE, _LARGEST_SCALE = 2.0**15, 2.0**24
 _GROWTH_INTERVAL = 2000
 
 
-def schedule(recipe: Recipe, steps: int) -> optax.Schedule:
+def schedule(train_config: TrainConfig, steps: int) -> optax.Schedule:
     """Linear warm-up and, with `decay`, a linear fall: ULMFiT's slanted triangle."""
-    peak, warmup = recipe.learning_rate, int(recipe.warmup * steps)
-    lowest = recipe.lowest_rate * peak
+    peak, warmup = train_config.learning_rate, int(train_config.warmup * steps)
+    lowest = train_config.lowest_rate * peak
     rise = optax.linear_schedule(lowest, peak, warmup)
-    fall = optax.linear_schedule(peak, lowest if recipe.decay else peak, steps - warmup)
+    fall = optax.linear_schedule(peak, lowest if train_config.decay else peak, steps - warmup)
     return optax.join_schedules([rise, fall], [warmup])
 
 
-def adamw(recipe: Recipe, steps: int) -> optax.GradientTransformation:
+def adamw(train_config: TrainConfig, steps: int) -> optax.GradientTransformation:
     def clipped(gradient: Any, _: Any) -> Any:
         # `optax.clip_by_global_norm` divides each array, which XLA does in a pass of its own.
-        factor = jnp.minimum(1, recipe.clip_norm / optax.tree.norm(gradient))
+        factor = jnp.minimum(1, train_config.clip_norm / optax.tree.norm(gradient))
         return optax.tree.scale(factor, gradient)
 
     def decayed(params: Any) -> Any:
         return jax.tree.map(lambda param: param.ndim > 1, params)  # not biases and norms
 
-    by_layer = recipe.layer_rate_ratio > 1 or recipe.gradual_unfreezing
+    by_layer = train_config.layer_rate_ratio > 1 or train_config.gradual_unfreezing
     return optax.chain(
         optax.stateless(clipped),
         optax.adamw(
-            schedule(recipe, steps),
-            eps=recipe.adam_epsilon,
-            weight_decay=recipe.weight_decay,
+            schedule(train_config, steps),
+            eps=train_config.adam_epsilon,
+            weight_decay=train_config.weight_decay,
             mask=decayed,
         ),
-        *([_by_layer(recipe, steps)] if by_layer else []),
+        *([_by_layer(train_config, steps)] if by_layer else []),
     )
 
 
-def _by_layer(recipe: Recipe, steps: int) -> optax.GradientTransformation:
+def _by_layer(train_config: TrainConfig, steps: int) -> optax.GradientTransformation:
     """Each layer learns slower than the one above it, and may thaw an epoch later."""
-    thaw = steps // recipe.epochs if recipe.gradual_unfreezing else 0
+    thaw = steps // train_config.epochs if train_config.gradual_unfreezing else 0
 
     def update(updates: Any, state: Any, params: Any = None) -> tuple[Any, Any]:
         layers = len(updates["encoder"].get("layers", ()))
@@ -60,7 +60,7 @@ def _by_layer(recipe: Recipe, steps: int) -> optax.GradientTransformation:
                     depth = layers - number
                 case _:
                     depth = layers + 1
-            return change * (state.count >= depth * thaw) / recipe.layer_rate_ratio**depth
+            return change * (state.count >= depth * thaw) / train_config.layer_rate_ratio**depth
 
         return jax.tree.map_with_path(scaled, updates), state._replace(count=state.count + 1)
 

@@ -14,10 +14,10 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from ..errors import InputError
 from ..flax_models.dropout import Dropout
-from ..flax_models.model import Model
+from ..flax_models.model import EncoderModel
 from ..input_pipeline.batch import PADDING, Batch
 from .hardware.sharding import Sharding
-from .objectives.objective import Objective, Question, Sums
+from .objectives.objective import LossInputs, Objective, Sums
 from .optimizer import LossScale
 
 _OVERFLOW = "overflow"  # beside the counts of the loss's terms
@@ -33,18 +33,18 @@ class State:
     loss_scale: LossScale
 
 
-class Report(NamedTuple):
+class StepMetrics(NamedTuple):
     loss: Float[Array, ""]
     gradient_norm: Float[Array, ""]
     overflow: Int[Array, ""]  # targets for which there was no slot
 
 
-class Stepper:
+class TrainStep:
     """Compiles once for each shape of micro-batch, and never waits for the device in training."""
 
     def __init__(
         self,
-        model: Model,
+        model: EncoderModel,
         objective: Objective,
         optimizer: optax.GradientTransformation,
         sharding: Sharding,
@@ -70,15 +70,15 @@ class Stepper:
         self._update = jax.jit(
             self._updated, out_shardings=(layout, whole), donate_argnames="state"
         )
-        self._tallies = jax.jit(self._tallies_of, out_shardings=whole)
+        self._metric_sums = jax.jit(self._metric_sums_of, out_shardings=whole)
         self._zeros = jax.jit(optax.tree.zeros_like, out_shardings=layout.params)
 
-    def initial_state(self, model: Model) -> State:
+    def initial_state(self, model: EncoderModel) -> State:
         """Takes over the model's arrays."""
         params = self.place(nnx.to_pure_dict(nnx.state(model)), self._layout.params)
         return jax.jit(self._new_state, out_shardings=self._layout, donate_argnums=0)(params)
 
-    def model(self, state: State) -> Model:
+    def model(self, state: State) -> EncoderModel:
         """With its weights whole on every device."""
         whole = jax.device_put(state.params, self._sharding.devices.replicated)
         return nnx.merge(self._graph, whole)
@@ -86,7 +86,7 @@ class Stepper:
     def compile_gradient(self, batch: Batch) -> jax.stages.Compiled:
         """For devices that need not be at hand."""
         state, devices = self.abstract_state, self._sharding.devices
-        batch = jax.tree.map(lambda array: _placed(array, devices.by_share), batch)
+        batch = jax.tree.map(lambda array: _placed(array, devices.by_shard), batch)
         key = _placed(jax.eval_shape(jax.random.key, 0), devices.replicated)
         counts = self._counts.eval_shape(batch, key)
         arguments = state.params, state.loss_scale, batch, key, counts, state.params
@@ -97,12 +97,12 @@ class Stepper:
 
     def step(
         self, state: State, batches: Sequence[Batch], key: PRNGKeyArray
-    ) -> tuple[State, Report]:
+    ) -> tuple[State, StepMetrics]:
         counts = self._count(batches, key)
         loss, gradient = self.gradient(state, batches, key, counts)
         state, norm = self._update(state, gradient)
         self._spare_gradients.append(gradient)
-        return state, Report(loss, norm, counts[_OVERFLOW])
+        return state, StepMetrics(loss, norm, counts[_OVERFLOW])
 
     def gradient(
         self, state: State, batches: Sequence[Batch], key: PRNGKeyArray, counts: Sums | None = None
@@ -123,20 +123,20 @@ class Stepper:
         return total
 
     def evaluate(
-        self, model: Model, batches: Iterable[Batch], key: PRNGKeyArray
+        self, model: EncoderModel, batches: Iterable[Batch], key: PRNGKeyArray
     ) -> dict[str, float]:
         params = self._sharding.devices.params_of(model)
         # Waiting for each keeps the device from running far ahead of a signal.
-        parts = (jax.block_until_ready(self._tallies(params, batch, key)) for batch in batches)
-        loss_sums, counts, tallies = jax.tree.map(np.asarray, functools.reduce(_add, parts))
+        parts = (jax.block_until_ready(self._metric_sums(params, batch, key)) for batch in batches)
+        loss_sums, counts, metric_sums = jax.tree.map(np.asarray, functools.reduce(_add, parts))
         self.refuse_overflow(counts[_OVERFLOW])
-        return {"loss": float(_loss(loss_sums, counts)), **self._objective.scores(tallies)}
+        return {"loss": float(_loss(loss_sums, counts)), **self._objective.scores(metric_sums)}
 
     def refuse_overflow(self, targets: Int[Array | np.ndarray, ""]) -> None:
         if targets:
             raise InputError(
                 f"{type(self._objective).__name__} chose {int(targets):,} more targets than it has "
-                "slots for; make its `demand` cover all that its `ask` can choose"
+                "slots for; make its `max_predictions` cover all that its `prepare` can choose"
             )
 
     def _count(self, batches: Sequence[Batch], key: PRNGKeyArray) -> Sums:
@@ -145,19 +145,23 @@ class Stepper:
     def _new_state(self, params: Params) -> State:
         return State(params, self._optimizer.init(params), LossScale.initial())
 
-    def _draw(self, share: Batch, key: PRNGKeyArray) -> tuple[Question, Dropout]:
+    def _draw(self, shard: Batch, key: PRNGKeyArray) -> tuple[LossInputs, Dropout]:
         mask_key, dropout_key = jax.random.split(key)
-        return self._objective.ask(share, mask_key), Dropout(share.random_bits(dropout_key, 1)[0])
+        return self._objective.prepare(shard, mask_key), Dropout(
+            shard.random_bits(dropout_key, 1)[0]
+        )
 
     def _counts_in(self, batch: Batch, key: PRNGKeyArray) -> Sums:
         mask_key, _ = jax.random.split(key)
-        return _sum_over_shares(lambda share: self._share_counts(share, mask_key), batch)
+        return _sum_over_shards(lambda shard: self._shard_counts(shard, mask_key), batch)
 
-    def _share_counts(self, share: Batch, key: PRNGKeyArray) -> Sums:
+    def _shard_counts(self, shard: Batch, key: PRNGKeyArray) -> Sums:
         """Asks once more with a slot for every token, to find what the real slots left out."""
-        question, roomy = (self._objective.ask(it, key) for it in (share, _with_spare_slots(share)))
-        overflow = roomy.asked.sum() - question.asked.sum()
-        return {**self._objective.counts(question), _OVERFLOW: overflow}
+        inputs, roomy = (
+            self._objective.prepare(batch, key) for batch in (shard, _with_spare_slots(shard))
+        )
+        overflow = roomy.loss_mask.sum() - inputs.loss_mask.sum()
+        return {**self._objective.counts(inputs), _OVERFLOW: overflow}
 
     def _gradient_of(
         self,
@@ -171,12 +175,12 @@ class Stepper:
         def scaled_loss(params: Params) -> tuple[Array, Array]:
             model = nnx.merge(self._graph, self._sharding.gathered(params))
 
-            def loss_sums(share: Batch) -> Sums:
-                question, dropout = self._draw(share, key)
-                logits = self._sharding.logits(model(question.rows, question.read, dropout))
-                return self._objective.loss_sums(logits, question)
+            def loss_sums(shard: Batch) -> Sums:
+                inputs, dropout = self._draw(shard, key)
+                logits = self._sharding.logits(model(inputs.rows, inputs.gather_indices, dropout))
+                return self._objective.loss_sums(logits, inputs)
 
-            loss = _loss(_sum_over_shares(loss_sums, batch), counts)
+            loss = _loss(_sum_over_shards(loss_sums, batch), counts)
             return loss * self._factor(scale), loss
 
         gradient, loss = jax.grad(scaled_loss, has_aux=True)(params)
@@ -193,16 +197,16 @@ class Stepper:
         kept: Any = optax.tree.where(finite, (params, optimizer), (state.params, state.optimizer))
         return State(kept[0], kept[1], state.loss_scale.after(finite)), norm
 
-    def _tallies_of(self, params: Params, batch: Batch, key: PRNGKeyArray) -> tuple[Sums, ...]:
+    def _metric_sums_of(self, params: Params, batch: Batch, key: PRNGKeyArray) -> tuple[Sums, ...]:
         objective = self._objective
 
-        def tallies(share: Batch) -> tuple[Sums, ...]:
-            question = objective.ask(share, key)
-            logits = nnx.merge(self._graph, params)(question.rows, question.read, Dropout())
-            losses = objective.loss_sums(logits, question)
-            return losses, self._share_counts(share, key), objective.tallies(logits, question)
+        def metric_sums(shard: Batch) -> tuple[Sums, ...]:
+            inputs = objective.prepare(shard, key)
+            logits = nnx.merge(self._graph, params)(inputs.rows, inputs.gather_indices, Dropout())
+            losses = objective.loss_sums(logits, inputs)
+            return losses, self._shard_counts(shard, key), objective.metric_sums(logits, inputs)
 
-        return _sum_over_shares(tallies, batch)
+        return _sum_over_shards(metric_sums, batch)
 
     def _factor(self, scale: LossScale) -> Array | float:
         return scale.factor if self.scales_loss else 1.0
@@ -213,17 +217,17 @@ def _add(total: Any, more: Any) -> Any:
     return jax.tree.map(jnp.add, total, more)
 
 
-def _with_spare_slots(share: Batch) -> Batch:
+def _with_spare_slots(shard: Batch) -> Batch:
     def longer(values: Array, fill: int) -> Array:
-        spare = jnp.full((share.tokens.size, *values.shape[1:]), fill, values.dtype)
+        spare = jnp.full((shard.tokens.size, *values.shape[1:]), fill, values.dtype)
         return jnp.concatenate([values, spare])
 
     return dataclasses.replace(
-        share,
-        post_starts=longer(share.post_starts, 0),
-        post_places=longer(share.post_places, PADDING),
-        post_labels=longer(share.post_labels, 0),
-        post_groups=longer(share.post_groups, PADDING),
+        shard,
+        post_starts=longer(shard.post_starts, 0),
+        post_places=longer(shard.post_places, PADDING),
+        post_labels=longer(shard.post_labels, 0),
+        post_groups=longer(shard.post_groups, PADDING),
     )
 
 
@@ -231,9 +235,9 @@ def _placed(array: Any, sharding: jax.sharding.Sharding) -> jax.ShapeDtypeStruct
     return jax.ShapeDtypeStruct(array.shape, array.dtype, sharding=sharding)
 
 
-def _sum_over_shares(function: Callable[[Batch], Any], batch: Batch) -> Any:
+def _sum_over_shards(function: Callable[[Batch], Any], batch: Batch) -> Any:
     if len(batch.tokens) == 1:  # under `vmap`, XLA on a CPU copies activations to transpose them
-        return function(jax.tree.map(lambda shares: shares[0], batch))
+        return function(jax.tree.map(lambda shards: shards[0], batch))
     return jax.tree.map(lambda values: values.sum(axis=0), jax.vmap(function)(batch))
 
 

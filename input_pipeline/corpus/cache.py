@@ -10,17 +10,17 @@ import numpy as np
 from tqdm import tqdm
 
 from ...errors import InputError, unknown_name
-from ..files.outputs import LOCK, remove_partial, replacing
-from ..files.places import Place, cache_folder, remove
 from ..posts import POST_FIELDS, TOKEN_FIELDS, Dataset, Posts
+from ..storage.outputs import LOCK, remove_partial, replacing
+from ..storage.paths import PathLike, cache_folder, remove
 from ..text.tokenizer import Tokenizer
 from . import store
-from .sets import MOST_CLOSING, SPLITS, Set, members
+from .sets import MAX_CLOSING, SPLITS, Set, members
 
 _HASHES = "hashes"  # of the training posts
 
 
-def check_corpus(folder: Place, name: str, tokenizer: Tokenizer) -> store.Manifest:
+def check_corpus(folder: PathLike, name: str, tokenizer: Tokenizer) -> store.Manifest:
     """Refuses a set that is unknown, empty, or cut up by another tokenizer."""
     manifest = store.Manifest.read(folder)
     if name not in manifest.sizes:
@@ -35,7 +35,7 @@ def check_corpus(folder: Place, name: str, tokenizer: Tokenizer) -> store.Manife
     return manifest
 
 
-def open_corpus(folder: Place, name: str, tokenizer: Tokenizer) -> Dataset:
+def open_corpus(folder: PathLike, name: str, tokenizer: Tokenizer) -> Dataset:
     manifest = check_corpus(folder, name, tokenizer)
     cache = _cache_of(manifest) / name
     cache.parent.mkdir(parents=True, exist_ok=True)
@@ -58,7 +58,7 @@ def open_corpus(folder: Place, name: str, tokenizer: Tokenizer) -> Dataset:
     return dataclasses.replace(dataset, train_hashes=_map(cache / _HASHES, np.int64))
 
 
-def remove_corpus(folder: Place) -> None:
+def remove_corpus(folder: PathLike) -> None:
     """With this machine's copy of it."""
     if (folder / store.MANIFEST).exists():
         with contextlib.suppress(OSError):  # Windows keeps a file that is still mapped
@@ -71,7 +71,7 @@ def _cache_of(manifest: store.Manifest) -> Path:
 
 
 def _index_of(which: Set) -> np.dtype:
-    several = {"labels": (np.int32, MOST_CLOSING)} if which is Set.closing_pred else {}
+    several = {"labels": (np.int32, MAX_CLOSING)} if which is Set.closing_pred else {}
     return np.dtype([(name, np.dtype(kind)) for name, kind in (POST_FIELDS | several).items()])
 
 
@@ -79,7 +79,7 @@ def _map(path: Path, dtype: Any) -> np.ndarray:
     return np.memmap(path, dtype, mode="r") if path.stat().st_size else np.empty(0, dtype)
 
 
-def _unpack(folder: Place, manifest: store.Manifest, which: Set, cache: Path) -> None:
+def _unpack(folder: PathLike, manifest: store.Manifest, which: Set, cache: Path) -> None:
     """The set's tokens go end to end into one file a field, and each split lists its own posts."""
     with contextlib.ExitStack() as stack:
         names = (*TOKEN_FIELDS, *SPLITS, _HASHES)
@@ -90,10 +90,12 @@ def _unpack(folder: Place, manifest: store.Manifest, which: Set, cache: Path) ->
             in_set = block["sets"] & int(which) != 0
             lengths = block["lengths"] * in_set
             starts = written + np.cumsum(lengths, dtype=np.int64) - lengths
-            labels = block["labels"].reshape(-1, MOST_CLOSING)
+            labels = block["labels"].reshape(-1, MAX_CLOSING)
             labels = labels if which is Set.closing_pred else labels[:, 0] - first_label
             fields = {**block, "starts": starts, "first_lengths": lengths, "labels": labels}
-            index = np.rec.fromarrays([fields[it] for it in POST_FIELDS], dtype=_index_of(which))
+            index = np.rec.fromarrays(
+                [fields[field] for field in POST_FIELDS], dtype=_index_of(which)
+            )
             tokens_in_set = np.repeat(in_set, block["lengths"])
             for field in TOKEN_FIELDS:
                 files[field].write(block[field][tokens_in_set].tobytes())

@@ -13,7 +13,7 @@ from .sets import Set
 
 COLUMNS = ("digest", "surrogate_set", "label")
 _MEMORY = "512MB"
-_POSTS_A_PASS = 4_000_000
+_POSTS_PER_PASS = 4_000_000
 
 
 class Census:
@@ -31,7 +31,7 @@ class Census:
             database.register("keys", chunk.add_column(0, "row", [np.arange(len(chunk))]))
             database.execute("INSERT INTO posts SELECT ?, * FROM keys", [number])
             posts += len(chunk)
-        passes = 1 + posts // _POSTS_A_PASS
+        passes = 1 + posts // _POSTS_PER_PASS
         for part in range(passes):
             query = """
                 INSERT INTO duplicates SELECT chunk, row FROM posts WHERE digest % ? = ?

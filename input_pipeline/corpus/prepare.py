@@ -7,13 +7,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...errors import InputError
-from ..files.locks import locked
-from ..files.manifests import fingerprint_of
-from ..files.model_names import find_model, short_name
-from ..files.outputs import require_unused, write_json, write_text
-from ..files.places import Place, modified, remove, resolved, size_of
+from ..storage.locks import locked
+from ..storage.manifests import fingerprint_of
+from ..storage.outputs import require_unused, write_json, write_text
+from ..storage.paths import PathLike, modified, remove, resolved, short_name, size_of
 from ..tables.raw_posts import ANY_LANGUAGE, open_tables
-from ..tables.rows import Reading
+from ..tables.rows import ReadOptions
 from ..tables.table import Table
 from ..text.cues import EMOJI_TABLE
 from ..text.tokenizer import Tokenizer
@@ -31,8 +30,8 @@ _Source = list[dict[str, Any]]  # the files that one task reads
 
 
 @dataclasses.dataclass(frozen=True)
-class Options:
-    tokenizer: str
+class PrepareOptions:
+    tokenizer: str  # its name, for the manifest
     text_column: str | None = None
     encoding: str | None = None
     sheet: str | None = None
@@ -46,17 +45,22 @@ class Options:
 
 
 def prepare(
-    patterns: Sequence[str], out: Place, options: Options, labelled: Sequence[int] = ()
+    patterns: Sequence[str],
+    out: PathLike,
+    tokenizer: Tokenizer,
+    options: PrepareOptions,
+    labelled: Sequence[int] = (),
 ) -> store.Manifest:
     """Posts with the near-copy hashes in `labelled` are left out."""
-    tables = open_tables(patterns, Reading(options.text_column, options.encoding, options.sheet))
+    tables = open_tables(
+        patterns, ReadOptions(options.text_column, options.encoding, options.sheet)
+    )
     scratch, existed = Scratch(str(resolved(out) / _SCRATCH)), out.exists()
     if scratch.folder.exists():
         log.info("going on with the unfinished corpus in %s", out)
     else:
         require_unused(out)
     runner = _runner(options)
-    tokenizer = Tokenizer.load(find_model(options.tokenizer, weights=False))
     sources = _sources(tables)
     with locked(out):
         scratch.begin(_plan(sources, tokenizer, options))
@@ -76,7 +80,7 @@ def prepare(
     return store.Manifest.read(out)
 
 
-def _runner(options: Options) -> Runner:
+def _runner(options: PrepareOptions) -> Runner:
     if options.beam_runner:
         return runners.on_beam(options.beam_runner, options.beam_option)
     return runners.on_cores(options.workers or -1)
@@ -92,11 +96,15 @@ def _sources(tables: Sequence[Table]) -> list[_Source]:
             room = _SOURCE_BYTES
         room -= size
         file = {"path": _absolute(table.path), "bytes": size, "modified": modified(table.path)}
-        sources[-1].append(file | {"columns": list(table.columns), "reading": list(table.reading)})
+        sources[-1].append(
+            file | {"columns": list(table.columns), "reading": list(table.read_options)}
+        )
     return sources
 
 
-def _plan(sources: Sequence[_Source], tokenizer: Tokenizer, options: Options) -> dict[str, Any]:
+def _plan(
+    sources: Sequence[_Source], tokenizer: Tokenizer, options: PrepareOptions
+) -> dict[str, Any]:
     """All that decides the corpus."""
     chosen = ("min_words", "min_label_count", "max_length")
     return {
@@ -111,12 +119,12 @@ def _plan(sources: Sequence[_Source], tokenizer: Tokenizer, options: Options) ->
     }
 
 
-def _absolute(file: Place) -> str:
+def _absolute(file: PathLike) -> str:
     return str(resolved(file.parent) / file.name)  # a link's own name tells its type
 
 
 def _make(
-    sources: Sequence[_Source], scratch: Scratch, out: Place, runner: Runner, tokenizer_name: str
+    sources: Sequence[_Source], scratch: Scratch, out: PathLike, runner: Runner, tokenizer_name: str
 ) -> store.Manifest:
     plan, dropped = scratch.plan(), collections.Counter[str]()
     for number, files in enumerate(sources):
@@ -130,7 +138,9 @@ def _make(
     remove(scratch.folder / "raw")
     too_short = f"under {plan['min_words']} words (see --min-words)"
     dropped[too_short] = sum(chunk["short"] for chunk in cleaned.values())
-    dropped["near copy of a labelled row"] = sum(it.get("excluded", 0) for it in cleaned.values())
+    dropped["near copy of a labelled row"] = sum(
+        chunk.get("excluded", 0) for chunk in cleaned.values()
+    )
     if not any(chunk["kept"] for chunk in cleaned.values()):
         reasons = "; ".join(f"{count:,} {reason}" for reason, count in (+dropped).most_common())
         raise InputError(f"every post was dropped: {reasons}")

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ...errors import InputError
-from ..files.manifests import read_json
-from ..files.outputs import write_json
-from ..files.places import Place, typed_path
+from ..storage.manifests import read_json
+from ..storage.outputs import write_json
+from ..storage.paths import PathLike, parse_path
 
 Receipt = dict[str, Any]
 Step = Callable[["Scratch", str], Receipt]
@@ -20,10 +20,10 @@ class Scratch:
     location: str  # as text, since it travels to the workers
 
     @property
-    def folder(self) -> Place:
-        return typed_path(self.location)
+    def folder(self) -> PathLike:
+        return parse_path(self.location)
 
-    def file(self, kind: str, task: str) -> Place:
+    def file(self, kind: str, task: str) -> PathLike:
         return self.folder / kind / task
 
     def plan(self) -> dict[str, Any]:

@@ -39,7 +39,7 @@ class Set(enum.IntFlag):
 
 ONE_KIND_SETS = Set.hashtag_pred | Set.emoji_pred  # the paper's; the others pool their labels
 SURROGATE_SETS = ONE_KIND_SETS | Set.cue_pred | Set.closing_pred
-MOST_CLOSING = 8  # labels that are kept for a post
+MAX_CLOSING = 8  # labels that are kept for a post
 _BY_KIND = {
     Kind.HASHTAG: (Set.hashtag_any, Set.hashtag_end, Set.hashtag_pred),
     Kind.EMOJI: (Set.emoji_any, Set.emoji_end, Set.emoji_pred),

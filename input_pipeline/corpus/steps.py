@@ -11,12 +11,12 @@ import numpy as np
 import pyarrow
 import pyarrow.parquet
 
-from ..files.manifests import read_json
-from ..files.outputs import replacing
-from ..files.places import Place, typed_path
 from ..posts import NO_LABEL
+from ..storage.manifests import read_json
+from ..storage.outputs import replacing
+from ..storage.paths import PathLike, parse_path
 from ..tables.raw_posts import read_posts
-from ..tables.rows import Reading
+from ..tables.rows import ReadOptions
 from ..tables.table import Table
 from ..text.by_word import encode_by_word
 from ..text.near_copies import near_copy_hash, text_hash
@@ -25,7 +25,7 @@ from ..text.tokenizer import Tokenizer
 from . import census, store
 from .scratch import Receipt, Scratch
 from .sets import (
-    MOST_CLOSING,
+    MAX_CLOSING,
     ONE_KIND_SETS,
     SPLITS,
     Candidate,
@@ -59,7 +59,8 @@ def split_files(scratch: Scratch, source: str) -> Receipt:
     plan, dropped = scratch.plan(), collections.Counter[str]()
     files = read_json(scratch.file("sources", source))["files"]
     tables = [
-        Table(typed_path(it["path"]), tuple(it["columns"]), Reading(*it["reading"])) for it in files
+        Table(parse_path(file["path"]), tuple(file["columns"]), ReadOptions(*file["reading"]))
+        for file in files
     ]
     posts, chunks = read_posts(tables, plan["language"], dropped), []
     for number, texts in enumerate(_chunks(posts, plan["chunk_posts"])):
@@ -101,7 +102,7 @@ def take_census(scratch: Scratch, _: str) -> Receipt:
             duplicates[chunk] = len(rows := counted.duplicates(number))
             _write(pyarrow.table({"row": rows}), scratch.file("duplicates", chunk))
         at_least = scratch.plan()["min_label_count"]
-        counts = {str(it.name): counted.label_counts(it, at_least) for it in ONE_KIND_SETS}
+        counts = {str(which.name): counted.label_counts(which, at_least) for which in ONE_KIND_SETS}
     return {
         "duplicates": duplicates,
         "labels": {
@@ -162,20 +163,20 @@ def _entries(
     """The text, sets, labels and hash of each form of a post. Equal forms are stored once."""
     forms = collections.Counter({post.text: post.sets})
     forms[post.bare] += Set.naive_remove.value
-    labels = [label_ids[it] for it in (post.closing or "").split(" ") if it in label_ids]
+    labels = [label_ids[cue] for cue in (post.closing or "").split(" ") if cue in label_ids]
     if post.label in label_ids and post.unlabelled is not None:
         forms[post.unlabelled] += post.surrogate_set + Set.cue_pred.value
     if labels and post.unclosed is not None:
         forms[post.unclosed] += Set.closing_pred.value
-    padded = (labels + [NO_LABEL] * MOST_CLOSING)[:MOST_CLOSING]
+    padded = (labels + [NO_LABEL] * MAX_CLOSING)[:MAX_CLOSING]
     return [(text, sets, padded, hashed) for text, sets in forms.items()]
 
 
-def _write(table: pyarrow.Table, path: Place) -> None:
+def _write(table: pyarrow.Table, path: PathLike) -> None:
     with replacing(path) as scratch:
         pyarrow.parquet.write_table(table, scratch, compression="zstd")
 
 
-def _read(path: Place, columns: Sequence[str] | None = None) -> pyarrow.Table:
+def _read(path: PathLike, columns: Sequence[str] | None = None) -> pyarrow.Table:
     with path.open("rb") as file:
         return pyarrow.parquet.ParquetFile(file).read(columns, use_threads=False)

@@ -10,8 +10,8 @@ from typing import Any, Self
 import numpy as np
 
 from ...errors import InputError
-from ..files.manifests import read_manifest, write_manifest
-from ..files.places import Place, local_file, size_of
+from ..storage.manifests import read_manifest, write_manifest
+from ..storage.paths import PathLike, local_file, size_of
 
 FORMAT_VERSION = 1
 MANIFEST = "corpus.json"
@@ -28,7 +28,7 @@ FEATURES = {
     "longest_cues": np.int32,
     "sets": np.uint16,
     "hashes": np.int64,
-    # `MOST_CLOSING` values a post, numbered as in `pooled`:
+    # `MAX_CLOSING` values a post, numbered as in `pooled`:
     "labels": np.int32,
 }
 
@@ -50,12 +50,12 @@ class Manifest:
     near_copies: bool = False  # whether its `hashes` are those of the near-copy key
 
     @classmethod
-    def read(cls, folder: Place) -> Self:
+    def read(cls, folder: PathLike) -> Self:
         if not (folder / MANIFEST).exists():
             raise InputError(f"{folder} is not a corpus; make or finish one with `pragmax prepare`")
         return read_manifest(folder / MANIFEST, FORMAT_VERSION, cls)
 
-    def write(self, folder: Place) -> None:
+    def write(self, folder: PathLike) -> None:
         write_manifest(folder / MANIFEST, FORMAT_VERSION, self)
 
     def labels_of(self, name: str) -> list[str]:
@@ -96,7 +96,7 @@ def write_shard(path: Path, block: Block) -> None:
         raise OSError(f"cannot write {path}: {error}") from error
 
 
-def publish(shards: Sequence[Place], folder: Place) -> None:
+def publish(shards: Sequence[PathLike], folder: PathLike) -> None:
     """Moves shards of one block each into `folder`, as a TFDS dataset. It can be done again."""
     tfds = _tfds()
     template = tfds.core.ShardedFileTemplate(
@@ -122,7 +122,7 @@ def publish(shards: Sequence[Place], folder: Place) -> None:
     )
 
 
-def read_blocks(folder: Place) -> Iterator[Block]:
+def read_blocks(folder: PathLike) -> Iterator[Block]:
     """A shard at a time: TFDS's own reader would keep thousands of files open."""
     try:
         about = _tfds().builder_from_directory(folder).info

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..posts import Dataset, Posts
 from ..text.tokenizer import Tokenizer
-from .examples import Example, Labelled
+from .examples import Example, LabelledData
 
 log = logging.getLogger(__name__)
 
@@ -16,8 +16,8 @@ _CHUNK = 16_384  # texts; the tokenizer takes some kilobytes for each
 
 
 @dataclasses.dataclass(frozen=True)
-class Encoded:
-    labelled: Labelled
+class EncodedData:
+    labelled: LabelledData
     posts: Posts  # one for each example
     label_sets: tuple[tuple[int, ...], ...]  # what a post's label number stands for
     max_length: int
@@ -25,7 +25,7 @@ class Encoded:
 
     def dataset(self, train: Sequence[int], dev: Sequence[int], test: Sequence[int]) -> Dataset:
         labelled = self.labelled
-        real, train = len(train), labelled.with_made_up(train)
+        real, train = len(train), labelled.with_augmented(train)
         splits = [self.posts.take(np.asarray(rows, int)) for rows in (train, dev, test)]
         return Dataset(
             labelled.name,
@@ -36,7 +36,7 @@ class Encoded:
             fingerprint=labelled.fingerprint,
             paired=labelled.examples[0].pair is not None,
             label_sets=self.label_sets if labelled.multi_label else (),
-            made_up=len(train) - real,
+            augmented=len(train) - real,
             hidden_cues=labelled.hidden_cues,
             columns=labelled.columns,
             train_hashes=labelled.hashes[train],
@@ -44,16 +44,16 @@ class Encoded:
         )
 
 
-def encode(labelled: Labelled, tokenizer: Tokenizer, max_length: int) -> Encoded:
+def encode(labelled: LabelledData, tokenizer: Tokenizer, max_length: int) -> EncodedData:
     labelled.require_learnable()
-    label_sets, numbers = number_answers(labelled)
-    posts, truncated = encode_texts(labelled.as_read, tokenizer, max_length)
+    label_sets, numbers = number_label_sets(labelled)
+    posts, truncated = encode_texts(labelled.visible, tokenizer, max_length)
     note_cut(truncated, len(posts), max_length)
     posts = dataclasses.replace(posts, labels=numbers)
-    return Encoded(labelled, posts, label_sets, max_length, truncated)
+    return EncodedData(labelled, posts, label_sets, max_length, truncated)
 
 
-def number_answers(labelled: Labelled) -> tuple[tuple[tuple[int, ...], ...], np.ndarray]:
+def number_label_sets(labelled: LabelledData) -> tuple[tuple[tuple[int, ...], ...], np.ndarray]:
     """The sets of labels that occur, and each example's. With one label a row, set n is label n."""
     answers = labelled.answers(labelled.labels)
     numbers = {answer: number for number, answer in enumerate(sorted(set(answers)))}
@@ -69,7 +69,7 @@ def encode_texts(
         chunk = examples[start : start + _CHUNK]
         pairs = [example.pair for example in chunk if example.pair is not None]
         posts, cut = tokenizer.encode(
-            [it.text for it in chunk], length, pairs or None, mark_cues=False
+            [example.text for example in chunk], length, pairs or None, mark_cues=False
         )
         parts.append(posts)
         truncated += int(cut.sum())

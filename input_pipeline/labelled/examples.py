@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Self
 
 from ...errors import InputError
-from ..files.manifests import fingerprint_of
+from ..storage.manifests import fingerprint_of
 from ..tables.table import Table
 from ..text.near_copies import Hashes, near_copy_hashes
 from ..text.normalize import hiding
@@ -23,7 +23,7 @@ SPLIT_NAMES = {
     **dict.fromkeys(("dev", "development", "val", "valid", "validation"), DEV),
     **dict.fromkeys(("test", "testing"), TEST),
 }
-MADE_UP = "made up"  # a split of its own, so that nothing is ever tuned or scored on it
+AUGMENTED = "made up"  # a split of its own, so that nothing is ever tuned or scored on it
 MADE_FROM = "made_from"  # the column that gives such a row's original
 
 
@@ -34,7 +34,7 @@ class Example(NamedTuple):
     split: str = TRAIN
     line: int = 0
     made_from: str = ""
-    table: int = 0  # its place in `Labelled.tables`
+    table: int = 0  # its place in `LabelledData.tables`
     row: int = 0  # among that table's rows; one line of JSON can hold several
 
     def without(self, cues: tuple[str, ...]) -> "Example":
@@ -43,7 +43,7 @@ class Example(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class Labelled:
+class LabelledData:
     name: str
     examples: Sequence[Example]
     multi_label: bool = False
@@ -67,7 +67,7 @@ class Labelled:
         return fingerprint_of((rows, self.answers(self.labels), self.labels))
 
     @functools.cached_property
-    def as_read(self) -> Sequence[Example]:
+    def visible(self) -> Sequence[Example]:
         """The examples as a model gets them, without the hidden cues."""
         if not self.hidden_cues:
             return self.examples
@@ -84,16 +84,16 @@ class Labelled:
 
     def answers(self, labels: Sequence[str]) -> list[tuple[int, ...]]:
         """Each example's labels, as sorted places in `labels`."""
-        ids = {folded(label): number for number, label in enumerate(labels)}
+        ids = {fold_label(label): number for number, label in enumerate(labels)}
 
         @functools.cache
         def numbered(names: tuple[str, ...]) -> tuple[int, ...]:
-            if unknown := [name for name in names if folded(name) not in ids]:
+            if unknown := [name for name in names if fold_label(name) not in ids]:
                 raise InputError(
                     f"the label {unknown[0]!r} is not among the model's "
                     f"({', '.join(labels[:20])}); spell labels as they were spelt in training"
                 )
-            return tuple(sorted({exact.get(name, ids[folded(name)]) for name in names}))
+            return tuple(sorted({exact.get(name, ids[fold_label(name)]) for name in names}))
 
         exact = {label: number for number, label in enumerate(labels)}
         return [numbered(example.labels) for example in self.examples]
@@ -101,23 +101,23 @@ class Labelled:
     def rows_in(self, split: str) -> list[int]:
         return [row for row, example in enumerate(self.examples) if example.split == split]
 
-    def with_made_up(self, train: Sequence[int]) -> list[int]:
+    def with_augmented(self, train: Sequence[int]) -> list[int]:
         """These training rows, and the rows that were made from them."""
-        if not (made_up := self.rows_in(MADE_UP)):
+        if not (augmented := self.rows_in(AUGMENTED)):
             return list(train)
         originals = {self.examples[row].text.casefold() for row in train}
-        made = (row for row in made_up if self.examples[row].made_from.casefold() in originals)
+        made = (row for row in augmented if self.examples[row].made_from.casefold() in originals)
         return [*train, *made]
 
-    def without_made_up(self) -> Self:
-        real = [example for example in self.examples if example.split != MADE_UP]
+    def without_augmented(self) -> Self:
+        real = [example for example in self.examples if example.split != AUGMENTED]
         if len(real) == len(self.examples):
             return self
         if not real:
-            raise InputError(f"every row of {self.name} is made up; give real ones to score")
+            raise InputError(f"every row of {self.name} is augmented; give real ones to score")
         count = len(self.examples) - len(real)
-        log.warning("%s: %d made-up rows are left out", self.name, count)
-        dropped = self.dropped | {"a made-up text": count}
+        log.warning("%s: %d augmented rows are left out", self.name, count)
+        dropped = self.dropped | {"an augmented text": count}
         return dataclasses.replace(self, examples=real, dropped=dropped)
 
     def require_learnable(self) -> None:
@@ -141,18 +141,18 @@ def label_names(uses: Iterable[str]) -> tuple[str, ...]:
     """The labels in natural order (2 before 10), each in its most used spelling."""
     spellings: dict[str, str] = {}
     for label, _ in collections.Counter(uses).most_common():
-        if (usual := spellings.setdefault(folded(label), label)) != label:
+        if (usual := spellings.setdefault(fold_label(label), label)) != label:
             log.info("the label %r is read as %r", label, usual)
 
     def natural(label: str) -> tuple[list[str | int], str]:
         pieces = re.split(r"([0-9]{1,18})", label.casefold())
         return [int(piece) if odd % 2 else piece for odd, piece in enumerate(pieces)], label
 
-    numeric = all(re.fullmatch(r"[+-]?[0-9]+(\.[0-9]+)?", it) for it in spellings.values())
+    numeric = all(re.fullmatch(r"[+-]?[0-9]+(\.[0-9]+)?", name) for name in spellings.values())
     names = sorted(spellings.values(), key=natural)
     return tuple(sorted(names, key=float) if numeric else names)
 
 
-def folded(label: str) -> str:
+def fold_label(label: str) -> str:
     """`Joy` and `joy.` are one label, and so are `1` and a data frame's `1.0`."""
     return re.sub(r"(?<=\w)\.0*$", "", unicodedata.normalize("NFKC", label).casefold())

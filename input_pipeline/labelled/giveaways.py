@@ -4,19 +4,19 @@ import collections
 import dataclasses
 
 from ..text.cues import find_cues
-from .examples import TRAIN, Labelled
+from .examples import TRAIN, LabelledData
 
-_MOST_CUES = 5  # for one label
-_FEWEST_ROWS = 10  # that they cover, or it may be chance
+_MAX_CUES = 5  # for one label
+_MIN_ROWS = 10  # that they cover, or it may be chance
 _LEAST_SHARE = 0.1  # of the label's rows, for each cue
 _STRAY_SHARE, _STRAY_USES = 0.05, 0.2  # the most in other rows: of those rows, and of a cue's uses
 
 
-def hide_giveaways(labelled: Labelled) -> Labelled:
+def hide_giveaways(labelled: LabelledData) -> LabelledData:
     return dataclasses.replace(labelled, hidden_cues=giveaway_cues(labelled))
 
 
-def giveaway_cues(labelled: Labelled) -> tuple[str, ...]:
+def giveaway_cues(labelled: LabelledData) -> tuple[str, ...]:
     """For each label, the few cues that cover most of its training rows, and almost no others."""
     train, answers = labelled.rows_in(TRAIN), labelled.answers(labelled.labels)
     rows_of_cue = collections.defaultdict[str, set[int]](set)
@@ -39,6 +39,6 @@ def _giving_away(rows: set[int], total: int, rows_of_cue: dict[str, set[int]]) -
         return rare_elsewhere and len(uses) - strays >= _LEAST_SHARE * len(rows)
 
     telling = (cue for cue, uses in rows_of_cue.items() if is_telling(uses))
-    cues = sorted(telling, key=lambda cue: (-len(rows_of_cue[cue]), cue))[:_MOST_CUES]
+    cues = sorted(telling, key=lambda cue: (-len(rows_of_cue[cue]), cue))[:_MAX_CUES]
     covered = len({row for cue in cues for row in rows_of_cue[cue] & rows})
-    return cues if covered >= _FEWEST_ROWS and 2 * covered > len(rows) else []
+    return cues if covered >= _MIN_ROWS and 2 * covered > len(rows) else []

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ...errors import InputError, as_flag, refuse_unused, unknown_name
-from ..tables.rows import Broken, Row, as_text
+from ..tables.rows import Row, RowError, as_text
 from ..tables.table import Table
-from .examples import folded
+from .examples import fold_label
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ def read_labels(
 ) -> tuple[bool, list[_Labels]]:
     """Whether a post can have several, and each row's. They are None if nobody has labelled it."""
     cells = [row.cells[columns[0]] for row in rows]
-    only_marks = {folded(as_text(cell).strip()) for cell in cells} <= {"", *_MARKS}
+    only_marks = {fold_label(as_text(cell).strip()) for cell in cells} <= {"", *_MARKS}
     if len(columns) > 1 or (multi_label and only_marks):
         found = _marked(table, rows, columns)
     else:
@@ -54,10 +54,10 @@ def _marked(table: Table, rows: Sequence[Row], columns: Sequence[str]) -> _Label
     """Beside another mark, a blank is a 0."""
 
     def mark(row: Row, column: str) -> bool | None:
-        cell = folded(row.text(column).strip())
+        cell = fold_label(row.text(column).strip())
         if cell and cell not in _MARKS:
             reason = f"{column!r} holds {row.text(column)[:40]!r}, where 0 or 1 belongs"
-            raise Broken(row.line, reason).refusal(table.path)
+            raise RowError(row.line, reason).refusal(table.path)
         return _MARKS.get(cell)
 
     marks = [[mark(row, column) for column in columns] for row in rows]
@@ -88,11 +88,13 @@ def _listed(table: Table, cells: list[Any], multi_label: bool | None) -> _LabelC
         for cell, text in zip(cells, texts, strict=True)
     ]
     filled = set(lists) - {()}
-    marks = {folded(item) for items in filled for item in items} <= _MARKS.keys()
+    marks = {fold_label(item) for items in filled for item in items} <= _MARKS.keys()
     if marks and len(widths := set(map(len, filled))) == 1 and widths != {1}:
         log.info("%s: each list is read as marks, for labels numbered from 0", table.path)
         numbered = [
-            tuple(str(n) for n, mark in enumerate(items) if _MARKS[folded(mark)]) if items else None
+            tuple(str(n) for n, mark in enumerate(items) if _MARKS[fold_label(mark)])
+            if items
+            else None
             for items in lists
         ]
         return _LabelCells(numbered, says_no=True)
@@ -131,7 +133,7 @@ def _are_lists(table: Table, cells: collections.Counter[str]) -> bool:
     """`['a', 'b']` is, and so is `a; b` if such cells are common and their items stand alone."""
     if cells and all(map(_BRACKETED.fullmatch, cells)):
         return True
-    items = {cell: tuple(map(folded, _items(cell))) for cell in cells}
+    items = {cell: tuple(map(fold_label, _items(cell))) for cell in cells}
     uses = collections.Counter(item for each in set(items.values()) for item in set(each))
     several = [cell for cell in cells if len(items[cell]) > 1]
     if not any(min(uses[item] for item in items[cell]) > 1 for cell in several):

@@ -7,10 +7,10 @@ import logging
 from collections.abc import Sequence
 
 from ...errors import InputError
-from ..tables.rows import LABEL_COLUMNS, Broken, Row
+from ..tables.rows import LABEL_COLUMNS, Row, RowError
 from ..tables.table import Table
 from ..text.normalize import normalize
-from .examples import MADE_FROM, MADE_UP, SPLIT_NAMES, TRAIN, Example, Labelled, folded
+from .examples import AUGMENTED, MADE_FROM, SPLIT_NAMES, TRAIN, Example, LabelledData, fold_label
 from .label_cells import read_labels
 from .typos import refuse_misspelt_labels
 
@@ -30,7 +30,7 @@ class Columns:
     blanks: str | None = None  # among several labels, what a row without any means
 
 
-def read_labelled(table: Table, columns: Columns) -> Labelled:
+def read_labelled(table: Table, columns: Columns) -> LabelledData:
     """The rows that have a text and a label. The others are counted aloud."""
     pair = table.require((columns.pair,), "pair") if columns.pair else None
     split = split_column(table, columns.split)
@@ -60,7 +60,7 @@ def read_labelled(table: Table, columns: Columns) -> Labelled:
         if (text := normalize(row.text(table.text_column))) and names is not None:
             second = normalize(row.text(pair)) if pair else None
             original = normalize(row.text(source))
-            place = MADE_UP if original else split_of(table, row, split)
+            place = AUGMENTED if original else split_of(table, row, split)
             examples.append(Example(text, names, second, place, row.line, original, row=number))
         else:
             dropped["no label" if text else "no text"] += 1
@@ -69,23 +69,23 @@ def read_labelled(table: Table, columns: Columns) -> Labelled:
     if not examples:
         raise InputError(f"{table.path} has no row with both a text and a label; fill them in")
     roles = {"text": [table.text_column], "labels": label_columns, "pair": [pair] if pair else []}
-    return Labelled(table.path.name, examples, multi_label, dict(dropped), [table], roles)
+    return LabelledData(table.path.name, examples, multi_label, dict(dropped), [table], roles)
 
 
-def read_for_model(table: Table, columns: Columns, labels: Sequence[str]) -> Labelled:
+def read_for_model(table: Table, columns: Columns, labels: Sequence[str]) -> LabelledData:
     """Real rows, on which to score a model with these labels. They may each have a column."""
-    if columns.multi_label and not columns.labels and all(table.find((it,)) for it in labels):
+    if columns.multi_label and not columns.labels and all(table.find((label,)) for label in labels):
         columns = dataclasses.replace(columns, labels=labels)
-    return read_labelled(table, columns).without_made_up()
+    return read_labelled(table, columns).without_augmented()
 
 
-def read_splits(train: Table, others: dict[str, Table], columns: Columns) -> Labelled:
+def read_splits(train: Table, others: dict[str, Table], columns: Columns) -> LabelledData:
     """A table to learn from, perhaps with a file of its own for dev or test."""
     whole = read_labelled(train, columns)
     examples, dropped = list(whole.examples), collections.Counter(whole.dropped)
     for number, (split, table) in enumerate(others.items(), start=1):
         alike = dataclasses.replace(columns, split=None, multi_label=whole.multi_label)
-        part = read_labelled(table, alike).without_made_up()
+        part = read_labelled(table, alike).without_augmented()
         examples += [example._replace(split=split, table=number) for example in part.examples]
         dropped.update(part.dropped)
     tables = [train, *others.values()]
@@ -97,7 +97,9 @@ def read_splits(train: Table, others: dict[str, Table], columns: Columns) -> Lab
 
 
 def _label_columns(table: Table, given: Sequence[str], taken: Sequence[str | None]) -> list[str]:
-    names = [it for name in given for it in ([name] if table.find((name,)) else name.split(","))]
+    names = [
+        part for name in given for part in ([name] if table.find((name,)) else name.split(","))
+    ]
     if found := [table.require((name,), "label") for name in names]:
         if clash := set(found) & set(taken):
             raise InputError(f"{clash.pop()!r} has another use; name another --label-column")
@@ -108,7 +110,9 @@ def _label_columns(table: Table, given: Sequence[str], taken: Sequence[str | Non
     if table.find(LABEL_COLUMNS) in {*taken} - {None}:
         table = dataclasses.replace(table, columns=others)
     column = table.require(LABEL_COLUMNS, "label")
-    twins = [it for it in others if it.casefold().removesuffix(" (2)") == column.casefold()]
+    twins = [
+        other for other in others if other.casefold().removesuffix(" (2)") == column.casefold()
+    ]
     if len(twins) > 1:
         raise InputError(
             f"{table.path} has both {twins[0]!r} and {twins[1]!r}; choose with --label-column"
@@ -117,10 +121,10 @@ def _label_columns(table: Table, given: Sequence[str], taken: Sequence[str | Non
 
 
 def split_of(table: Table, row: Row, column: str | None) -> str:
-    cell = folded(row.text(column).strip()) or TRAIN
+    cell = fold_label(row.text(column).strip()) or TRAIN
     if cell not in SPLIT_NAMES:
         reason = f"{column!r} holds {cell[:40]!r}, where train, dev or test belongs"
-        raise Broken(row.line, reason).refusal(table.path)
+        raise RowError(row.line, reason).refusal(table.path)
     return SPLIT_NAMES[cell]
 
 
@@ -129,5 +133,5 @@ def split_column(table: Table, given: str | None) -> str | None:
     if given:
         return table.require((given,), "split")
     column = table.find(("split",))
-    cells = (folded(row.text(column).strip()) for row in table.rows())
+    cells = (fold_label(row.text(column).strip()) for row in table.rows())
     return column if column and any(cell in SPLIT_NAMES for cell in cells) else None

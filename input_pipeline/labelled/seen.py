@@ -9,14 +9,14 @@ import numpy as np
 from jaxtyping import Bool
 
 from ...errors import InputError
-from ..files.model_names import SEEN_ROWS
-from ..files.outputs import replacing
-from ..files.places import Place
+from ..storage.model_files import SEEN_ROWS
+from ..storage.outputs import replacing
+from ..storage.paths import PathLike
 from ..text.cues import find_cues
 from ..text.near_copies import Hashes, no_hashes
-from .examples import Labelled
+from .examples import LabelledData
 
-_FEWEST_CLEAN = 20
+_MIN_CLEAN = 20
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -35,32 +35,32 @@ class SeenRows:
                 f"{folder / SEEN_ROWS} is missing or damaged; copy the whole folder again"
             ) from error
 
-    def write(self, folder: Place) -> None:
+    def write(self, folder: PathLike) -> None:
         with replacing(folder / SEEN_ROWS) as scratch:
             np.savez(scratch, trained=self.trained, tuned=self.tuned, surrogate=self.surrogate)
 
     def __or__(self, other: "SeenRows") -> "SeenRows":
         return SeenRows(*map(np.union1d, vars(self).values(), vars(other).values()))
 
-    def learned(self, labelled: Labelled) -> Bool[np.ndarray, "rows"]:
+    def learned(self, labelled: LabelledData) -> Bool[np.ndarray, "rows"]:
         """The rows that cannot be tuned on.
 
         To know a post's closing cue by heart tells a model nothing while the row still shows it.
         """
         learned = np.isin(labelled.hashes, self.trained)
         for row in np.flatnonzero(np.isin(labelled.hashes, self.surrogate)).tolist():
-            text = labelled.as_read[row].text
+            text = labelled.visible[row].text
             learned[row] |= not any(cue.end == len(text) for cue in find_cues(text))
         return learned
 
-    def seen(self, labelled: Labelled) -> Bool[np.ndarray, "rows"]:
+    def seen(self, labelled: LabelledData) -> Bool[np.ndarray, "rows"]:
         """The rows that cannot be scored."""
         return self.learned(labelled) | np.isin(labelled.hashes, self.tuned)
 
 
 def require_clean(clean: int, rows: int, model: str, table: str, use: str = "score") -> None:
     """A small table may lose half of its rows, and a larger one all but twenty."""
-    if clean < min(_FEWEST_CLEAN, rows / 2):
+    if clean < min(_MIN_CLEAN, rows / 2):
         raise InputError(
             f"{model} has already seen {rows - clean:,} of the {rows:,} rows to {use} in {table}, "
             "or near copies of them; give more rows that are new to it"

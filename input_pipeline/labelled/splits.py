@@ -11,7 +11,7 @@ from jaxtyping import Int
 
 from ...errors import InputError
 from ..text.near_copies import near_copy_key
-from .examples import DEV, TEST, TRAIN, Example, Labelled, folded
+from .examples import DEV, TEST, TRAIN, Example, LabelledData, fold_label
 
 log = logging.getLogger(__name__)
 
@@ -24,8 +24,8 @@ class Splits(NamedTuple):
     test: list[int]
 
 
-def deal(
-    examples: Sequence[Example], hands: int, seed: int, *, near_copies: bool = True
+def assign_folds(
+    examples: Sequence[Example], n_folds: int, seed: int, *, near_copies: bool = True
 ) -> Int[np.ndarray, "examples"]:
     """Each example's hand. A text counts under its rarest label, and goes with all its copies.
 
@@ -38,36 +38,38 @@ def deal(
         for text, key in sorted(zip(texts, keys, strict=True)):
             first.setdefault(key, text)
         texts = [first[key] for key in keys]
-    uses = collections.Counter(folded(label) for it in examples for label in it.labels)
+    uses = collections.Counter(
+        fold_label(label) for example in examples for label in example.labels
+    )
     labels_of = collections.defaultdict[str, set[str]](set)
     for text, example in zip(texts, examples, strict=True):
-        labels_of[text].update(map(folded, example.labels))
+        labels_of[text].update(map(fold_label, example.labels))
     strata = collections.defaultdict[str, list[str]](list)
     for text, labels in sorted(labels_of.items()):
         strata[min(labels, key=lambda label: (uses[label], label), default="")].append(text)
     generator = np.random.default_rng(seed)
-    hand_of = {
-        text: place % hands
+    fold_of = {
+        text: place % n_folds
         for stratum in strata.values()
         for text, place in zip(stratum, generator.permutation(len(stratum)), strict=True)
     }
-    return np.array([hand_of[text] for text in texts])
+    return np.array([fold_of[text] for text in texts])
 
 
 def hold_out(
-    labelled: Labelled, splits: Sequence[str], seed: int, *, near_copies: bool = True
-) -> Labelled:
+    labelled: LabelledData, splits: Sequence[str], seed: int, *, near_copies: bool = True
+) -> LabelledData:
     """Moves a tenth of the training texts to each of these splits that is still empty."""
     wanted = (split for split in (TEST, DEV) if split in splits and not labelled.rows_in(split))
     empty = dict(zip(_TENTHS, wanted, strict=False))
     rows, examples = labelled.rows_in(TRAIN), list(labelled.examples)
-    hands = deal([examples[row] for row in rows], 10, seed, near_copies=near_copies)
-    for row, hand in zip(rows, hands, strict=True):
-        examples[row] = examples[row]._replace(split=empty.get(hand, TRAIN))
+    n_folds = assign_folds([examples[row] for row in rows], 10, seed, near_copies=near_copies)
+    for row, fold in zip(rows, n_folds, strict=True):
+        examples[row] = examples[row]._replace(split=empty.get(fold, TRAIN))
     return dataclasses.replace(labelled, examples=examples)
 
 
-def split_rows(labelled: Labelled, *, apart: bool = True) -> Splits:
+def split_rows(labelled: LabelledData, *, apart: bool = True) -> Splits:
     """If `apart`, test stays whole, and a row gives way to its near copy in a later split."""
     train, dev, test = marked = Splits(*map(labelled.rows_in, (TRAIN, DEV, TEST)))
     if not apart:

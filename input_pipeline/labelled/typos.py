@@ -6,20 +6,24 @@ import re
 import regex
 
 from ...errors import InputError
-from .examples import Labelled, folded
+from .examples import LabelledData, fold_label
 
-_MOST_SLIPS, _TIMES_RARER = 3, 5  # a label with more rows, or less rare, is meant
+_MAX_SLIPS, _TIMES_RARER = 3, 5  # a label with more rows, or less rare, is meant
 _SHORTEST, _LONG = 4, 10  # letters: `sad` is no slip for `mad`, and a long label may have two
 
 
-def refuse_misspelt_labels(labelled: Labelled) -> None:
-    uses = collections.Counter(folded(name) for it in labelled.examples for name in it.labels)
-    common = [label for label in labelled.labels if uses[folded(label)] >= _TIMES_RARER]
+def refuse_misspelt_labels(labelled: LabelledData) -> None:
+    uses = collections.Counter(
+        fold_label(name) for example in labelled.examples for name in example.labels
+    )
+    common = [label for label in labelled.labels if uses[fold_label(label)] >= _TIMES_RARER]
     for example in labelled.examples:
-        for typed in (name for name in example.labels if uses[folded(name)] <= _MOST_SLIPS):
-            least = _TIMES_RARER * uses[folded(typed)]
+        for typed in (name for name in example.labels if uses[fold_label(name)] <= _MAX_SLIPS):
+            least = _TIMES_RARER * uses[fold_label(typed)]
             for meant in common:
-                if uses[folded(meant)] >= least and _is_slip(folded(typed), folded(meant)):
+                if uses[fold_label(meant)] >= least and _is_slip(
+                    fold_label(typed), fold_label(meant)
+                ):
                     raise InputError(
                         f"{labelled.tables[example.table].path}, line {example.line}: the label "
                         f"{typed!r} looks like a misspelling of {meant!r}; correct it or, if it is "

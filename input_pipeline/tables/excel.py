@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import IO, Any
 
 from ...errors import InputError, unknown_name
-from ..files.places import Place
-from .rows import Row, as_text, distinct, folded, names_labels
+from ..storage.paths import PathLike
+from .rows import Row, as_text, distinct, fold_header, names_labels
 from .text_formats import note_title
 
 MAX_ROWS, MAX_CELL = 1_048_575, 32_767  # Excel's own limits, below the header and in characters
@@ -23,7 +23,7 @@ _EXACT_DIGITS = 15
 
 
 def read_rows(
-    path: Place, stream: IO[bytes], text_names: Sequence[str], sheet: str | None
+    path: PathLike, stream: IO[bytes], text_names: Sequence[str], sheet: str | None
 ) -> Iterator[Row]:
     import openpyxl
 
@@ -32,7 +32,7 @@ def read_rows(
             raise InputError(f"{path} unpacks to over {_MAX_UNPACKED:,} bytes; save it as CSV")
         with warnings.catch_warnings(action="ignore"):  # about styles that it does not know
             book = openpyxl.load_workbook(stream, read_only=True, data_only=True)
-        wanted = set(map(folded, text_names))
+        wanted = set(map(fold_header, text_names))
         yield from _rows(path, _choose(path, book.worksheets, wanted, sheet), wanted)
     except InputError:
         raise
@@ -79,14 +79,18 @@ def _storable(value: Any) -> Any:
     return as_text(value).encode(errors="backslashreplace").decode()
 
 
-def _choose(path: Place, sheets: list[Any], wanted: set[str], given: str | None) -> Any:
+def _choose(path: PathLike, sheets: list[Any], wanted: set[str], given: str | None) -> Any:
     if given:
-        if found := [sheet for sheet in sheets if folded(sheet.title) == folded(given)]:
+        if found := [sheet for sheet in sheets if fold_header(sheet.title) == fold_header(given)]:
             return found[0]
         raise unknown_name(f"sheet of {path}", given, [sheet.title for sheet in sheets])
     heads = {sheet: _head(sheet) for sheet in sheets if sheet.sheet_state == "visible"}
     filled = [sheet for sheet, head in heads.items() if any(map(any, head))]
-    named = [it for it in filled if any(wanted & set(map(folded, row)) for row in heads[it])]
+    named = [
+        sheet
+        for sheet in filled
+        if any(wanted & set(map(fold_header, row)) for row in heads[sheet])
+    ]
     if len(named or filled) > 1:
         titles = ", ".join(repr(sheet.title) for sheet in named or filled)
         raise InputError(f"{path} has the sheets {titles}; choose one with --sheet")
@@ -99,14 +103,14 @@ def _head(sheet: Any) -> list[list[str]]:
     return [[as_text(_value(cell)).strip() for cell in row] for row in rows]
 
 
-def _rows(path: Place, sheet: Any, wanted: set[str]) -> Iterator[Row]:
+def _rows(path: PathLike, sheet: Any, wanted: set[str]) -> Iterator[Row]:
     head = _head(sheet)
     if not (widths := [sum(map(bool, row)) for row in head]):
         return
     # A title fills one cell. A data frame's header leaves one empty, above its index.
     full = [n for n, width in enumerate(widths) if width >= min(2, max(widths))]
     first = next(n for n in full if widths[n] >= max(widths) - 1)
-    named = next((n for n in full if wanted & set(map(folded, head[n]))), first)
+    named = next((n for n in full if wanted & set(map(fold_header, head[n]))), first)
     fuller = widths[named] > widths[first] + (not head[first][0])
     header = named if named < first or fuller or names_labels(head[named]) else first
     if any(widths[:header]):

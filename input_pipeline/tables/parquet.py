@@ -11,7 +11,7 @@ import pyarrow
 import pyarrow.parquet
 
 from ...errors import InputError
-from ..files.places import Place
+from ..storage.paths import PathLike
 from .rows import Row
 from .text_formats import GZIP_ERRORS
 
@@ -26,7 +26,7 @@ _TYPES = {
 }
 
 
-def read_rows(path: Place, stream: IO[bytes]) -> Iterator[Row]:
+def read_rows(path: PathLike, stream: IO[bytes]) -> Iterator[Row]:
     try:
         batches = pyarrow.parquet.ParquetFile(stream, pre_buffer=False).iter_batches(1024)
         every_record = itertools.chain.from_iterable(map(records, batches))
@@ -54,7 +54,9 @@ def write_rows(file: Path, columns: Mapping[str, Any], rows: Iterable[dict[str, 
     rows = iter(rows)
     with pyarrow.parquet.ParquetWriter(file, schema) as writer:
         while batch := list(itertools.islice(rows, _BATCH)):
-            arrays = [_array([row.get(it.name) for row in batch], it.type) for it in schema]
+            arrays = [
+                _array([row.get(field.name) for row in batch], field.type) for field in schema
+            ]
             writer.write_batch(pyarrow.record_batch(arrays, schema))
 
 

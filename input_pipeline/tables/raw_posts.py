@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ...errors import InputError
-from ..files.places import Place, children, resolved, typed_path
-from .rows import Broken, Reading
-from .table import SUFFIXES, EmptyTableError, Table, refuse_unused_reading, suffix_of
+from ..storage.paths import PathLike, children, parse_path, resolved
+from .rows import ReadOptions, RowError
+from .table import SUFFIXES, EmptyTableError, Table, refuse_unused_read_options, suffix_of
 
 log = logging.getLogger(__name__)
 
@@ -17,18 +17,18 @@ ANY_LANGUAGE = "any"
 _FAULTS_SHOWN = 3  # a file
 
 
-def open_tables(patterns: Sequence[str], reading: Reading) -> list[Table]:
+def open_tables(patterns: Sequence[str], read_options: ReadOptions) -> list[Table]:
     """Opens every file now, so that a wrong one is refused before the work starts."""
     paths = {resolved(path): path for pattern in patterns for path in _expand(pattern)}
     tables = []
     for path in paths.values():
         try:
-            tables.append(Table.open(path, reading))
+            tables.append(Table.open(path, read_options))
         except EmptyTableError:
             log.info("%s has no rows", path)
     if not tables:
         raise InputError(f"no rows in {', '.join(patterns)}; give files with posts in them")
-    refuse_unused_reading(reading, tables)
+    refuse_unused_read_options(read_options, tables)
     return tables
 
 
@@ -41,7 +41,7 @@ def read_posts(
         language_column = table.find(("lang", "language"))
         faults = 0
         for row in table.rows_and_faults():
-            if isinstance(row, Broken):
+            if isinstance(row, RowError):
                 dropped[f"broken: {row.reason}"] += 1
                 if (faults := faults + 1) <= _FAULTS_SHOWN:
                     log.warning("%s, line %d: %s; skipped", table.path, row.line, row.reason)
@@ -61,8 +61,8 @@ def _language_code(tag: str) -> str:
     return "en" if code in ("eng", "english") else code
 
 
-def _expand(pattern: str) -> Iterator[Place]:
-    given = typed_path(pattern)
+def _expand(pattern: str) -> Iterator[PathLike]:
+    given = parse_path(pattern)
     if given.is_file():
         yield given
         return
@@ -81,16 +81,16 @@ def _expand(pattern: str) -> Iterator[Place]:
     yield from readable
 
 
-def _matches(pattern: Place) -> Iterator[Place]:
+def _matches(pattern: PathLike) -> Iterator[PathLike]:
     if isinstance(pattern, Path):  # `Path.glob` takes no absolute pattern
         return map(Path, glob.glob(str(pattern), recursive=True))  # noqa: PTH207
     if "**" in str(pattern):
         raise InputError(f"{pattern}: a bucket takes no **; name the folder, to read all under it")
     _, _, bucket, *below = pattern.parts
-    return typed_path(f"gs://{bucket}").glob("/".join(below))
+    return parse_path(f"gs://{bucket}").glob("/".join(below))
 
 
-def _files_under(path: Place) -> Iterator[Place]:
+def _files_under(path: PathLike) -> Iterator[PathLike]:
     if path.is_dir():
         for child in children(path):
             if not child.name.startswith("."):

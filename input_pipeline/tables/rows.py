@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ...errors import InputError
-from ..files.places import Place
+from ..storage.paths import PathLike
 
 LABEL_COLUMNS = ("label", "labels", "class", "category", "target", "sentiment", "emotion", "stance")
 
@@ -28,15 +28,15 @@ class Row(NamedTuple):
         return not any(self.text(column).strip() for column in self.cells)
 
 
-class Broken(NamedTuple):
+class RowError(NamedTuple):
     line: int
     reason: str
 
-    def refusal(self, path: Place) -> InputError:
+    def refusal(self, path: PathLike) -> InputError:
         return InputError(f"{path}, line {self.line}: {self.reason}; correct it and run again")
 
 
-class Reading(NamedTuple):
+class ReadOptions(NamedTuple):
     """What the user has said of a file. None lets the reader find out."""
 
     text_column: str | None = None
@@ -50,13 +50,13 @@ def as_text(cell: Any) -> str:
     return "" if missing else str(cell)
 
 
-def folded(header: str) -> str:
+def fold_header(header: str) -> str:
     return "_".join(header.casefold().split())
 
 
 def names_labels(cells: list[str]) -> bool:
     """Beside a name for the text, this marks a header beyond doubt."""
-    return any(folded(cell) in LABEL_COLUMNS for cell in cells)
+    return any(fold_header(cell) in LABEL_COLUMNS for cell in cells)
 
 
 def distinct(names: list[str]) -> list[str]:

@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from ...errors import InputError, as_flag, refuse_unused
-from ..files.places import Place
+from ..storage.paths import PathLike
 from . import excel, text_formats
-from .rows import Broken, Reading, Row, folded
+from .rows import ReadOptions, Row, RowError, fold_header
 
 log = logging.getLogger(__name__)
 
@@ -33,13 +33,13 @@ _CONTROL = re.compile("[\x00-\x08\x0e-\x1a\x1c-\x1f]")
 class Table:
     """A file of posts, or the same in memory. Cells stay as they were typed."""
 
-    path: Place
+    path: PathLike
     columns: tuple[str, ...]
-    reading: Reading
+    read_options: ReadOptions
     records: Sequence[dict[str, Any]] | None = None
 
     @classmethod
-    def open(cls, path: Place, reading: Reading = Reading()) -> Self:  # noqa: B008  (a tuple)
+    def open(cls, path: PathLike, read_options: ReadOptions = ReadOptions()) -> Self:  # noqa: B008  (a tuple)
         if not path.is_file():
             raise InputError(f"{path} is not a file; check the path")
         if suffix_of(path) not in SUFFIXES:
@@ -49,18 +49,20 @@ class Table:
             with contextlib.suppress(*text_formats.GZIP_ERRORS):  # reading the rows reports it
                 start = stream.read(text_formats.ENCODING_SAMPLE)
         if start and suffix_of(path) not in (*_EXCEL, ".parquet"):
-            reading = reading._replace(encoding=_encoding(path, start, reading.encoding))
+            read_options = read_options._replace(
+                encoding=_encoding(path, start, read_options.encoding)
+            )
         elif not start and path.suffix.lower() != ".gz":
             raise EmptyTableError(f"{path} has no rows; give a file with posts in it")
-        return cls(path, (), reading)._with_columns()
+        return cls(path, (), read_options)._with_columns()
 
     @classmethod
     def of(cls, records: Sequence[dict[str, Any]], text_column: str | None = None) -> Self:
-        return cls(Path("the data"), (), Reading(text_column), records)._with_columns()
+        return cls(Path("the data"), (), ReadOptions(text_column), records)._with_columns()
 
     @property
     def text_column(self) -> str:
-        return self.reading.text_column or ""
+        return self.read_options.text_column or ""
 
     def find(self, names: Sequence[str]) -> str | None:
         """The column with the first of these names, whatever its case and spacing."""
@@ -68,7 +70,7 @@ class Table:
             if name in self.columns:
                 return name
             for column in self.columns:
-                if folded(column) == folded(name):
+                if fold_header(column) == fold_header(name):
                     return column
         return None
 
@@ -89,22 +91,22 @@ class Table:
             f"name its {role} column with --{role}-column, or give the file a header row"
         )
 
-    def rows_and_faults(self) -> Iterator[Row | Broken]:
+    def rows_and_faults(self) -> Iterator[Row | RowError]:
         column = self.text_column
         for row in self._unchecked_rows():
-            if isinstance(row, Broken):
+            if isinstance(row, RowError):
                 yield row
             elif isinstance(row.cell(column), dict | list | bytes):
-                yield Broken(row.line, "the text is not a string")
+                yield RowError(row.line, "the text is not a string")
             elif len(row.text(column)) > MAX_TEXT:
-                yield Broken(row.line, f"the text is over {MAX_TEXT:,} characters")
+                yield RowError(row.line, f"the text is over {MAX_TEXT:,} characters")
             else:
                 yield row
 
     def rows(self) -> Iterator[Row]:
         """Every row, for uses in which none may be skipped."""
         for row in self.rows_and_faults():
-            if isinstance(row, Broken):
+            if isinstance(row, RowError):
                 raise row.refusal(self.path)
             yield row
 
@@ -129,14 +131,16 @@ class Table:
         sample = list(itertools.islice(self._unchecked_rows(), _SAMPLE))
         rows = [row for row in sample if isinstance(row, Row)]
         if not rows:
-            for broken in (row for row in sample if isinstance(row, Broken)):
+            for broken in (row for row in sample if isinstance(row, RowError)):
                 raise broken.refusal(self.path)
             raise EmptyTableError(f"{self.path} has no rows; give a file with posts in it")
-        names = (name for row in rows for name in [*row.cells, *["text"] * bool(row.full_text)])
+        names = (
+            name for row in rows for name in [*row.cells, *(["text"] if row.full_text else [])]
+        )
         columns = tuple(dict.fromkeys(names))
         table = dataclasses.replace(self, columns=columns)
-        found = self.reading._replace(text_column=table._find_text_column())
-        return dataclasses.replace(table, reading=found)
+        found = self.read_options._replace(text_column=table._find_text_column())
+        return dataclasses.replace(table, read_options=found)
 
     def _find_text_column(self) -> str:
         if self.text_column:
@@ -150,26 +154,28 @@ class Table:
             return self.columns[0]
         return self.require(TEXT_COLUMNS, "text")
 
-    def _unchecked_rows(self) -> Iterator[Row | Broken]:
+    def _unchecked_rows(self) -> Iterator[Row | RowError]:
         if self.records is not None:
             yield from itertools.starmap(Row, enumerate(self.records, start=1))
             return
         path, suffix = self.path, suffix_of(self.path)
-        names = TEXT_COLUMNS if self.reading.text_column is None else (self.text_column,)
-        cut_short: list[Broken] = []
+        names = TEXT_COLUMNS if self.read_options.text_column is None else (self.text_column,)
+        cut_short: list[RowError] = []
         with _open(path) as stream:
-            lines = text_formats.lines_of(path, stream, self.reading.encoding or "utf-8", cut_short)
+            lines = text_formats.lines_of(
+                path, stream, self.read_options.encoding or "utf-8", cut_short
+            )
             if suffix == ".parquet":
                 from . import parquet  # slow to import
 
                 yield from parquet.read_rows(path, stream)
             elif suffix in _EXCEL:
-                yield from excel.read_rows(path, stream, names, self.reading.sheet)
+                yield from excel.read_rows(path, stream, names, self.read_options.sheet)
             elif suffix in _JSON:
                 yield from text_formats.json_rows(path, lines)
-            elif self.reading.fields:
+            elif self.read_options.fields:
                 separator = "," if suffix == ".csv" else "\t"
-                yield from text_formats.headless_rows(lines, separator, self.reading.fields)
+                yield from text_formats.headless_rows(lines, separator, self.read_options.fields)
             elif suffix == ".txt":
                 yield from text_formats.plain_rows(lines, names[0])
             else:
@@ -178,32 +184,34 @@ class Table:
         yield from cut_short
 
 
-def refuse_unused_reading(reading: Reading, tables: Sequence[Table]) -> None:
-    """`reading` is what was said of all these tables."""
+def refuse_unused_read_options(read_options: ReadOptions, tables: Sequence[Table]) -> None:
+    """`read_options` is what was said of all these tables."""
     suffixes = {suffix_of(table.path) for table in tables if table.records is None}
     unused = {} if suffixes & {*_EXCEL} else {"sheet": "an Excel file"}
     unused |= (
         {} if suffixes - {*_EXCEL, ".parquet"} else {"encoding": "a file of text, such as CSV"}
     )
-    refuse_unused((name for name, value in reading._asdict().items() if value), unused, as_flag)
+    refuse_unused(
+        (name for name, value in read_options._asdict().items() if value), unused, as_flag
+    )
 
 
 class EmptyTableError(InputError):
     """A file without a single row."""
 
 
-def suffix_of(path: Place) -> str:
+def suffix_of(path: PathLike) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
 @contextlib.contextmanager
-def _open(path: Place) -> Iterator[Any]:
+def _open(path: PathLike) -> Iterator[Any]:
     with path.open("rb") as file:
         stream: Any = file
         yield gzip.GzipFile(fileobj=stream) if path.suffix.lower() == ".gz" else stream
 
 
-def _encoding(path: Place, start: bytes, given: str | None) -> str:
+def _encoding(path: PathLike, start: bytes, given: str | None) -> str:
     try:
         text = start.decode(encoding := given or text_formats.encoding_of(start), "replace")
     except LookupError:

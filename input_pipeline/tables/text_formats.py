@@ -14,9 +14,9 @@ from typing import IO, Any
 import chardet
 
 from ...errors import InputError
-from ..files.places import Place
+from ..storage.paths import PathLike
 from . import delimited, formulas, tweets
-from .rows import Broken, Row, distinct, folded
+from .rows import Row, RowError, distinct, fold_header
 
 log = logging.getLogger(__name__)
 
@@ -43,37 +43,39 @@ def encoding_of(start: bytes) -> str:
     return "utf-8" if 3 * bad <= unusual and not name.lower().startswith("utf") else name
 
 
-def lines_of(path: Place, stream: Any, encoding: str, cut_short: list[Broken]) -> Iterator[str]:
+def lines_of(
+    path: PathLike, stream: Any, encoding: str, cut_short: list[RowError]
+) -> Iterator[str]:
     # Rows with bad bytes are picked out one by one, so that they do not take a file down.
     text: IO[str] = io.TextIOWrapper(stream, encoding, errors="surrogateescape", newline="")
     number = 0
     try:
         for number, line in enumerate(iter(lambda: text.readline(MAX_LINE), ""), start=1):
             if len(line) == MAX_LINE:
-                raise Broken(number, f"the line is over {MAX_LINE:,} characters").refusal(path)
+                raise RowError(number, f"the line is over {MAX_LINE:,} characters").refusal(path)
             yield line.removeprefix("\ufeff") if number == 1 else line
     except GZIP_ERRORS:
-        cut_short.append(Broken(number + 1, "the gzip stream is damaged or cut short"))
+        cut_short.append(RowError(number + 1, "the gzip stream is damaged or cut short"))
     except UnicodeError:
-        cut_short.append(Broken(number + 1, f"from about here on, it is not {encoding}"))
+        cut_short.append(RowError(number + 1, f"from about here on, it is not {encoding}"))
 
 
-def plain_rows(lines: Iterable[str], column: str) -> Iterator[Row | Broken]:
+def plain_rows(lines: Iterable[str], column: str) -> Iterator[Row | RowError]:
     for number, line in enumerate(lines, start=1):
         yield _decoded(number, {column: line.rstrip("\r\n")})
 
 
 def delimited_rows(
-    path: Place, lines: Iterator[str], usual_separator: str, text_names: Sequence[str]
-) -> Iterator[Row | Broken]:
-    head, wanted = list(itertools.islice(lines, _HEAD)), set(map(folded, text_names))
-    header = delimited.find_header(head, usual_separator, lambda cell: folded(cell) in wanted)
+    path: PathLike, lines: Iterator[str], usual_separator: str, text_names: Sequence[str]
+) -> Iterator[Row | RowError]:
+    head, wanted = list(itertools.islice(lines, _HEAD)), set(map(fold_header, text_names))
+    header = delimited.find_header(head, usual_separator, lambda cell: fold_header(cell) in wanted)
     if header is None:
         return
     if _UNDECODED.search("".join(header.cells)):
-        raise Broken(header.line, _BAD_BYTES).refusal(path)
+        raise RowError(header.line, _BAD_BYTES).refusal(path)
     if len(header.cells) > MAX_COLUMNS:
-        raise Broken(header.line, f"over {MAX_COLUMNS:,} columns").refusal(path)
+        raise RowError(header.line, f"over {MAX_COLUMNS:,} columns").refusal(path)
     if any(line.strip() for line in head[: header.first_line - 1]):
         note_title(path, header.first_line)
     columns = distinct([formulas.unescape(name) for name in header.cells])
@@ -82,7 +84,7 @@ def delimited_rows(
         if width == 1 and any(cells):
             cells = [header.separator.join(cells)]
         if any(cell.strip() for cell in cells[width:]):
-            yield Broken(number, "more cells than the header has (a separator outside quotes?)")
+            yield RowError(number, "more cells than the header has (a separator outside quotes?)")
         else:
             typed = map(formulas.unescape, cells + [""] * width)
             yield _decoded(number, dict(zip(columns, typed, strict=False)))
@@ -90,20 +92,20 @@ def delimited_rows(
 
 def headless_rows(
     lines: Iterable[str], separator: str, fields: Sequence[str]
-) -> Iterator[Row | Broken]:
+) -> Iterator[Row | RowError]:
     header = delimited.Header(0, 0, separator, spaced=False, cells=list(fields))
     for number, cells in delimited.records(lines, header):
         yield _decoded(number, dict(zip(fields, cells + [""] * len(fields), strict=False)))
 
 
 @functools.cache  # a file is read more than once
-def note_title(path: Place, header_line: int) -> None:
+def note_title(path: PathLike, header_line: int) -> None:
     log.info(
         "%s: the header is on line %d, and what stands above it is left out", path, header_line
     )
 
 
-def json_rows(path: Place, lines: Iterable[str]) -> Iterator[Row | Broken]:
+def json_rows(path: PathLike, lines: Iterable[str]) -> Iterator[Row | RowError]:
     for number, line in enumerate(lines, start=1):
         if number == 1 and (line.lstrip().startswith("[") or line.strip() == "{"):
             raise InputError(f"{path} is one JSON document; save it as JSON Lines, a post a line")
@@ -113,7 +115,7 @@ def json_rows(path: Place, lines: Iterable[str]) -> Iterator[Row | Broken]:
         if isinstance(record, dict):
             yield from (Row(number, *post) for post in tweets.unwrap(record))
         else:
-            yield Broken(number, record)
+            yield RowError(number, record)
 
 
 def _parse(line: str) -> dict[str, Any] | str:
@@ -135,11 +137,15 @@ def _depth(record: Any) -> int:
     depth, level = 0, [record]
     while level := [value for value in level if isinstance(value, dict | list)]:
         depth += 1
-        level = [inner for it in level for inner in (it.values() if isinstance(it, dict) else it)]
+        level = [
+            inner
+            for child in level
+            for inner in (child.values() if isinstance(child, dict) else child)
+        ]
     return depth
 
 
-def _decoded(line: int, cells: dict[str, str]) -> Row | Broken:
+def _decoded(line: int, cells: dict[str, str]) -> Row | RowError:
     if any(not cell.isascii() and _UNDECODED.search(cell) for cell in cells.values()):
-        return Broken(line, _BAD_BYTES)
+        return RowError(line, _BAD_BYTES)
     return Row(line, cells)

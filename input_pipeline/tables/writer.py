@@ -8,8 +8,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import IO, Any
 
 from ...errors import InputError
-from ..files.outputs import replacing
-from ..files.places import Place
+from ..storage.outputs import replacing
+from ..storage.paths import PathLike
 from . import excel, formulas
 
 log = logging.getLogger(__name__)
@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 SUFFIXES = (".csv", ".tsv", ".jsonl", ".xlsx", ".parquet")
 
 
-def check_writable(path: Place, rows: int = 0) -> None:
+def check_writable(path: PathLike, rows: int = 0) -> None:
     suffix = path.suffix.lower()
     if suffix not in SUFFIXES:
         raise InputError(f"cannot write {path}; end its name in {', '.join(SUFFIXES)}")
@@ -28,7 +28,7 @@ def check_writable(path: Place, rows: int = 0) -> None:
 
 
 def write_table(
-    path: Place, columns: Mapping[str, Any], rows: Iterable[dict[str, Any]], *, raw: bool = False
+    path: PathLike, columns: Mapping[str, Any], rows: Iterable[dict[str, Any]], *, raw: bool = False
 ) -> None:
     """`columns` are as `Table.survey` gives them."""
     check_writable(path)
@@ -77,7 +77,8 @@ def write_delimited(
 
 def _without_nan(row: dict[str, Any]) -> dict[str, Any]:
     return {
-        name: None if isinstance(it, float) and math.isnan(it) else it for name, it in row.items()
+        name: None if isinstance(cell, float) and math.isnan(cell) else cell
+        for name, cell in row.items()
     }
 
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...errors import InputError, unknown_name
-from ..files.places import Place
 from ..labelled.examples import DEV, TEST, TRAIN
+from ..storage.paths import PathLike
 from .layouts import Lines, Plain, Tables
 from .task import Metric, Task
 
@@ -263,12 +263,12 @@ SUITES = {
 TASKS = {task.name: task for suite in SUITES.values() for task in suite}
 
 
-def require_data(data: Place) -> None:
+def require_data(data: PathLike) -> None:
     if not data.is_dir():
         raise InputError(f"no folder {data}; give the folder that holds the tasks' files")
 
 
-def choose_tasks(data: Place, typed: Sequence[str] | None, *, zero_shot: bool) -> list[Task]:
+def choose_tasks(data: PathLike, typed: Sequence[str] | None, *, zero_shot: bool) -> list[Task]:
     """Those that are named, between spaces or commas, or else all of this kind that are found."""
     require_data(data)
     of_kind = {name: task for name, task in TASKS.items() if bool(task.trained_on) == zero_shot}

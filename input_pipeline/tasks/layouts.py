@@ -7,9 +7,9 @@ from pathlib import PurePosixPath
 from typing import NamedTuple, Protocol
 
 from ...errors import InputError
-from ..files.places import Place, children
-from ..labelled.examples import DEV, SPLIT_NAMES, TEST, TRAIN, folded
-from ..tables.rows import LABEL_COLUMNS, Reading
+from ..labelled.examples import DEV, SPLIT_NAMES, TEST, TRAIN, fold_label
+from ..storage.paths import PathLike, children
+from ..tables.rows import LABEL_COLUMNS, ReadOptions
 from ..tables.table import SUFFIXES, Table, suffix_of
 
 _ESCAPE = re.compile(r"\\u(00[2-9a-fA-F][0-9a-fA-F]|20[0-9a-fA-F]{2})")  # Latin-1 and punctuation
@@ -20,7 +20,7 @@ class Record(NamedTuple):
     text: str
     label: str
     topic: str | None
-    path: Place  # where the label stands
+    path: PathLike  # where the label stands
     line: int
 
 
@@ -30,14 +30,14 @@ class Layout(Protocol):
         """Below the folder of all data."""
         ...
 
-    def lacks(self, folder: Place) -> str | None:
+    def lacks(self, folder: PathLike) -> str | None:
         """The first file that is not there."""
         ...
 
-    def records(self, folder: Place) -> Iterator[Record]: ...
+    def records(self, folder: PathLike) -> Iterator[Record]: ...
 
 
-def locate(layout: Layout, data: Place) -> Place:
+def locate(layout: Layout, data: PathLike) -> PathLike:
     """`data` is the folder of all data, or any folder on the way down to the task's own."""
     parts = PurePosixPath(layout.folder).parts
     depths = (n for n in range(len(parts), 0, -1) if data.name == parts[n - 1])
@@ -58,11 +58,11 @@ class Tables:
     test_labels: str | None = None  # a file of ids and labels, where the test file has only ids
     escaped: bool = False  # a comma may be written as a Python escape
 
-    def lacks(self, folder: Place) -> str | None:
+    def lacks(self, folder: PathLike) -> str | None:
         wanted = (*self.files, *filter(None, [self.test_labels]))
         return next((name for name in wanted if not any(folder.glob(name))), None)
 
-    def records(self, folder: Place) -> Iterator[Record]:
+    def records(self, folder: PathLike) -> Iterator[Record]:
         seen = set()  # owners repeat a post from one year's file to the next
         for pattern, split in self.files.items():
             for path in sorted(folder.glob(pattern), key=str):
@@ -73,15 +73,17 @@ class Tables:
                         yield record
                     seen.add((split, post))
 
-    def _records_of(self, folder: Place, path: Place, split: str) -> Iterator[tuple[str, Record]]:
-        table = Table.open(path, Reading(self.text, self.encoding, fields=self.fields))
+    def _records_of(
+        self, folder: PathLike, path: PathLike, split: str
+    ) -> Iterator[tuple[str, Record]]:
+        table = Table.open(path, ReadOptions(self.text, self.encoding, fields=self.fields))
         answers = self._answers(folder) if split == TEST else None
         column = None if answers else table.require((self.label,), "label")
         ids = table.find(("id",))
         for row in table.rows():
             if row.line <= self.header_lines or row.is_blank:
                 continue
-            text, post = row.text(table.text_column), folded(row.text(ids).strip())
+            text, post = row.text(table.text_column), fold_label(row.text(ids).strip())
             if answers and post not in answers:
                 raise InputError(
                     f"{folder / str(self.test_labels)} has no label for the id {post[:30]!r} of "
@@ -93,11 +95,11 @@ class Tables:
             topic = row.text(self.topic) or self.topic_by_folder.get(path.parent.name)
             yield post, Record(split, text, label, topic, path, row.line)
 
-    def _answers(self, folder: Place) -> dict[str, str] | None:
+    def _answers(self, folder: PathLike) -> dict[str, str] | None:
         if not self.test_labels:
             return None
-        table = Table.open(folder / self.test_labels, Reading("label", fields=("id", "label")))
-        return {folded(row.text("id").strip()): row.text("label") for row in table.rows()}
+        table = Table.open(folder / self.test_labels, ReadOptions("label", fields=("id", "label")))
+        return {fold_label(row.text("id").strip()): row.text("label") for row in table.rows()}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -108,11 +110,13 @@ class Lines:
     topics: Mapping[str, str | None] = dataclasses.field(default_factory=lambda: {"": None})
     dev: str = DEV  # the split that its `val` files join
 
-    def lacks(self, folder: Place) -> str | None:
-        names = (f"{stem}_{it}.txt" for stem, _, _ in self._stems() for it in ("text", "labels"))
+    def lacks(self, folder: PathLike) -> str | None:
+        names = (
+            f"{stem}_{kind}.txt" for stem, _, _ in self._stems() for kind in ("text", "labels")
+        )
         return next((name for name in names if not (folder / name).exists()), None)
 
-    def records(self, folder: Place) -> Iterator[Record]:
+    def records(self, folder: PathLike) -> Iterator[Record]:
         for stem, split, topic in self._stems():
             path = folder / f"{stem}_labels.txt"
             texts, labels = _lines(folder / f"{stem}_text.txt"), _lines(path)
@@ -135,10 +139,10 @@ class Plain:
 
     folder: str
 
-    def lacks(self, folder: Place) -> str | None:
+    def lacks(self, folder: PathLike) -> str | None:
         return None if _tables_in(folder) else "a table with the columns text and label"
 
-    def records(self, folder: Place) -> Iterator[Record]:
+    def records(self, folder: PathLike) -> Iterator[Record]:
         for path in _tables_in(folder):
             named = set(map(SPLIT_NAMES.get, re.findall("[a-z]+", path.name.lower())))
             split = TEST if TEST in named else DEV if DEV in named else TRAIN
@@ -153,20 +157,20 @@ class Plain:
             yield from records
 
 
-def _require_posts(path: Place, records: Iterable[Record], fields: Sequence[str] = ()) -> None:
+def _require_posts(path: PathLike, records: Iterable[Record], fields: Sequence[str] = ()) -> None:
     """Or a misread test file would give way, unseen, to a tenth of the training rows."""
     if not any(re.search(r"[^\d\s]", record.text) for record in records):
         remedy = f"save it with tabs between {', '.join(fields)}" if fields else "fill it in"
         raise InputError(f"{path} has no posts in its text column; {remedy}")
 
 
-def _tables_in(folder: Place) -> list[Place]:
+def _tables_in(folder: PathLike) -> list[PathLike]:
     """A `.txt` there is a note, such as a README."""
-    tables = (it for it in children(folder) if suffix_of(it) in {*SUFFIXES} - {".txt"})
-    return sorted((it for it in tables if not it.name.startswith((".", "~$"))), key=str)
+    tables = (file for file in children(folder) if suffix_of(file) in {*SUFFIXES} - {".txt"})
+    return sorted((file for file in tables if not file.name.startswith((".", "~$"))), key=str)
 
 
-def _lines(path: Place) -> list[str]:
+def _lines(path: PathLike) -> list[str]:
     lines = [row.text("text") for row in Table.open(path).rows()]
     while lines and not lines[-1].strip():
         lines.pop()

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from ...errors import InputError
-from ..files.places import Place
-from ..labelled.examples import DEV, TEST, TRAIN, Example, Labelled, folded
+from ..labelled.examples import DEV, TEST, TRAIN, Example, LabelledData, fold_label
 from ..labelled.splits import hold_out
-from ..tables.rows import Broken, Reading, Row
+from ..storage.paths import PathLike
+from ..tables.rows import ReadOptions, Row, RowError
 from ..tables.table import Table
 from ..text.normalize import normalize
 
@@ -34,17 +34,20 @@ _SOURCE = "https://github.com/Perez-AlmendrosC/dontpatronizeme"
 _SEED, _HELD_OUT = 0, 0.2
 
 
-def read_pcl(data: Place, task: str, split: str) -> Labelled:
+def read_pcl(data: PathLike, task: str, split: str) -> LabelledData:
     """The reported rows, which the owners call dev, are its test. Its dev is a tenth of train."""
     examples = _official(_folder(data))
     if split == _PAPERS:
-        examples = _resplit(sorted(examples, key=lambda it: it.line), by_kinds=task != "pcl_a")
+        examples = _resplit(
+            sorted(examples, key=lambda example: example.line), by_kinds=task != "pcl_a"
+        )
     kept = [example for example in examples if example.text or example.split == TEST]
     dropped = {"no text": len(examples) - len(kept)} if len(kept) < len(examples) else {}
-    whole = hold_out(Labelled(task, kept, True, dropped), [DEV], _SEED, near_copies=False)
+    whole = hold_out(LabelledData(task, kept, True, dropped), [DEV], _SEED, near_copies=False)
     wanted = PCL_TASKS[task]
     asked = [
-        it._replace(labels=tuple(n for n in it.labels if n in wanted)) for it in whole.examples
+        example._replace(labels=tuple(n for n in example.labels if n in wanted))
+        for example in whole.examples
     ]
     labelled = dataclasses.replace(whole, examples=asked)
     if absent := [label for label in wanted if label not in labelled.labels]:
@@ -52,7 +55,7 @@ def read_pcl(data: Place, task: str, split: str) -> Labelled:
     return labelled
 
 
-def read_unlabelled(data: Place) -> list[Example] | None:
+def read_unlabelled(data: PathLike) -> list[Example] | None:
     """The official test paragraphs, if they are there."""
     path = _folder(data) / _UNLABELLED
     if not path.exists():
@@ -60,7 +63,7 @@ def read_unlabelled(data: Place) -> list[Example] | None:
     return [Example(normalize(row.text("text")), (), line=row.line) for row in _rows(path)]
 
 
-def _folder(data: Place) -> Place:
+def _folder(data: PathLike) -> PathLike:
     folder = data / FOLDER if (data / FOLDER).exists() else data
     for name in (_PARAGRAPHS, *_SPLIT_FILES.values()):
         if not (folder / name).exists():
@@ -68,9 +71,9 @@ def _folder(data: Place) -> Place:
     return folder
 
 
-def _rows(path: Place) -> list[Row]:
+def _rows(path: PathLike) -> list[Row]:
     """Without the disclaimer that stands above them, or a header."""
-    rows = Table.open(path, Reading("text", fields=_FIELDS)).rows()
+    rows = Table.open(path, ReadOptions("text", fields=_FIELDS)).rows()
     below = itertools.dropwhile(lambda row: not re.fullmatch(r"(t_)?\d+", _cell(row, "id")), rows)
     if not (paragraphs := _filled(below)):
         raise InputError(f"{path} has no numbered paragraphs; save it with tabs, as it came")
@@ -83,26 +86,28 @@ def _filled(rows: Iterable[Row]) -> list[Row]:
 
 def _cell(row: Row, column: str | None) -> str:
     """A data frame may have written 12 as 12.0."""
-    return folded(row.text(column).strip())
+    return fold_label(row.text(column).strip())
 
 
-def _official(folder: Place) -> list[Example]:
+def _official(folder: PathLike) -> list[Example]:
     """In the order of the split's files."""
     paragraphs = {_cell(row, "id"): row for row in _rows(folder / _PARAGRAPHS)}
     examples = []
     for split, name in _SPLIT_FILES.items():
-        table = Table.open(folder / name, Reading("par_id"))
+        table = Table.open(folder / name, ReadOptions("par_id"))
         column = table.find(("label",))
         for row in _filled(table.rows()):
             paragraph = paragraphs.pop(number := _cell(row, table.text_column), None)
             marks = re.findall(r"\d+", row.text(column))
             if paragraph is None:
                 reason = f"paragraph {number[:20]!r} is listed twice, or is not in {_PARAGRAPHS}"
-                raise Broken(row.line, reason).refusal(table.path)
+                raise RowError(row.line, reason).refusal(table.path)
             if len(marks) != len(KINDS) or not set(marks) <= {"0", "1"}:
-                raise Broken(row.line, "its label is not seven marks of 0 or 1").refusal(table.path)
+                raise RowError(row.line, "its label is not seven marks of 0 or 1").refusal(
+                    table.path
+                )
             if (grade := _cell(paragraph, "label")) not in list("01234"):
-                fault = Broken(paragraph.line, "its label is not 0 to 4")
+                fault = RowError(paragraph.line, "its label is not 0 to 4")
                 raise fault.refusal(folder / _PARAGRAPHS)
             labels = itertools.compress((PCL, *KINDS), [int(grade) >= 2, *map(int, marks)])
             text = normalize(paragraph.text("text"))
@@ -117,9 +122,9 @@ def _resplit(examples: Sequence[Example], *, by_kinds: bool) -> list[Example]:
     from iterstrat.ml_stratifiers import MultilabelStratifiedShuffleSplit
     from sklearn.model_selection import StratifiedShuffleSplit
 
-    marks = np.array([[name in it.labels for name in (PCL, *KINDS)] for it in examples])
+    marks = np.array([[name in example.labels for name in (PCL, *KINDS)] for example in examples])
     splitter: Any = MultilabelStratifiedShuffleSplit if by_kinds else StratifiedShuffleSplit
     splits = splitter(n_splits=1, test_size=_HELD_OUT, random_state=_SEED)
     _, held_out = next(splits.split(marks, marks[:, 1:] if by_kinds else marks[:, 0]))
     places = dict.fromkeys(held_out.tolist(), TEST)
-    return [it._replace(split=places.get(row, TRAIN)) for row, it in enumerate(examples)]
+    return [example._replace(split=places.get(row, TRAIN)) for row, example in enumerate(examples)]

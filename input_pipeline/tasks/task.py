@@ -8,10 +8,10 @@ from collections.abc import Mapping
 from typing import Literal
 
 from ...errors import InputError
-from ..files.places import Place
-from ..labelled.examples import DEV, TEST, TRAIN, Example, Labelled, folded
+from ..labelled.examples import DEV, TEST, TRAIN, Example, LabelledData, fold_label
 from ..labelled.splits import hold_out
-from ..tables.rows import Broken
+from ..storage.paths import PathLike
+from ..tables.rows import RowError
 from ..text.cues import find_cues, remove_cues
 from ..text.normalize import normalize
 from .layouts import Layout, Record, locate
@@ -40,16 +40,18 @@ class Task:
     def label_names(self) -> tuple[str, ...]:
         return tuple(label.partition("|")[0] for label in self.labels)
 
-    def lacks(self, data: Place) -> str | None:
+    def lacks(self, data: PathLike) -> str | None:
         """What is missing, or None if the task can be read."""
         folders = [locate(layout, data) for layout in self.layouts]
-        lacking = [layout.lacks(it) for layout, it in zip(self.layouts, folders, strict=True)]
+        lacking = [
+            layout.lacks(folder) for layout, folder in zip(self.layouts, folders, strict=True)
+        ]
         return f"{folders[0]} lacks {lacking[0]}" if all(lacking) else None
 
-    def read(self, data: Place) -> Labelled:
+    def read(self, data: PathLike) -> LabelledData:
         if lacking := self.lacks(data):
             raise InputError(f"{self.name} is not found: {lacking}; get it from {self.source}")
-        layout = next(it for it in self.layouts if not it.lacks(locate(it, data)))
+        layout = next(layout for layout in self.layouts if not layout.lacks(locate(layout, data)))
         names = {
             _key(spelling): label.partition("|")[0]
             for label in (*self.labels, *self.left_out)
@@ -70,7 +72,7 @@ class Task:
                 examples.append(Example(text, (label,), record.topic, record.split, record.line))
         for reason, count in dropped.items():
             log.info("%s: %s in %d rows, which are left out", self.name, reason, count)
-        labelled = Labelled(self.name, examples, dropped=dict(dropped))
+        labelled = LabelledData(self.name, examples, dropped=dict(dropped))
         if not self.trained_on:
             labelled = hold_out(labelled, (DEV, TEST), _SPLIT_SEED, near_copies=False)
         for split in (TEST,) if self.trained_on else (TRAIN, DEV, TEST):
@@ -82,7 +84,7 @@ class Task:
         if _key(record.label) not in names:
             known = ", ".join(self.label_names)
             reason = f"the label {record.label[:40]!r} is none of {self.name}'s ({known})"
-            raise Broken(record.line, reason).refusal(record.path)
+            raise RowError(record.line, reason).refusal(record.path)
         return names[_key(record.label)]
 
     def _cleaned(self, text: str) -> str:
@@ -93,4 +95,4 @@ class Task:
 
 def _key(label: str) -> str:
     """`Not sarcastic`, `not-sarcastic` and `not_sarcastic` are one label."""
-    return re.sub(r"(?<=\w)[-_\s]+", " ", folded(label.strip()))
+    return re.sub(r"(?<=\w)[-_\s]+", " ", fold_label(label.strip()))

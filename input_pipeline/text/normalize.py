@@ -70,9 +70,13 @@ def _spellings(cues: Sequence[str]) -> str:
 
     def pattern(cue: str) -> str:
         if cue[0] == "#" and cue[-1] != "\u20e3":
-            forms = dict.fromkeys(unicodedata.normalize(it, cue[1:]) for it in ("NFC", "NFD"))
+            forms = dict.fromkeys(unicodedata.normalize(form, cue[1:]) for form in ("NFC", "NFD"))
             return rf"[#＃](?i:{'|'.join(forms)})(?![\p{{L}}\p{{M}}\p{{Nd}}_])"
-        return r"(?<!\S)" + "".join(rf"\x{{{ord(it):x}}}\x{{fe0f}}?" for it in cue) + r"(?!\S)"
+        return (
+            r"(?<!\S)"
+            + "".join(rf"\x{{{ord(character):x}}}\x{{fe0f}}?" for character in cue)
+            + r"(?!\S)"
+        )
 
     return f" ?(?:{'|'.join(map(pattern, cues))})"
 

@@ -178,11 +178,15 @@ class Tokenizer:
     def whole_words(self) -> dict[int, str]:
         """The tokens that are a word by themselves, after a space."""
         decoded = self._backend.decode_batch([[token] for token in range(self.vocab_size)])
-        words = {token: it.strip() for token, it in enumerate(decoded) if it.strip().isalpha()}
+        words = {
+            token: piece.strip() for token, piece in enumerate(decoded) if piece.strip().isalpha()
+        }
         again = self._backend.encode_batch_fast(
             [f" {word}" for word in words.values()], add_special_tokens=False
         )
-        return {n: words[n] for n, it in zip(words, again, strict=True) if it.ids == [n]}
+        return {
+            n: words[n] for n, encoding in zip(words, again, strict=True) if encoding.ids == [n]
+        }
 
     def tokens_of(self, marks: str) -> list[int]:
         """Those that are one of these characters, with or without a space before it."""

@@ -8,16 +8,16 @@ from typing import Any
 
 import tokenizers
 
-from ..files.model_names import DESCRIPTION, TOKENIZER_FILES
-from ..files.outputs import write_text
-from ..files.places import cache_folder
+from ..storage.model_files import METADATA, TOKENIZER_FILES
+from ..storage.outputs import write_text
+from ..storage.paths import cache_folder
 
 _PROBE = "Crème BRÛLÉE, ＡＧＡＩＮ?! it's 9:30 #MondayMotivation 😂 東京 URL"
 
 
 def read_source(folder: Path) -> str:
     """The text of a `tokenizer.json`. transformers is slow to import, so its answer is cached."""
-    if (folder / DESCRIPTION).exists():
+    if (folder / METADATA).exists():
         return _stored(folder)
     digest = hashlib.sha256(importlib.metadata.version("transformers").encode())
     for path in (folder / name for name in ("config.json", *TOKENIZER_FILES)):

@@ -12,8 +12,8 @@ from jaxtyping import Float
 from tokenizers import normalizers, pre_tokenizers, processors
 
 from ...errors import InputError
-from ..files.places import Place
-from ..tables.rows import Broken
+from ..storage.paths import PathLike
+from ..tables.rows import RowError
 from ..tables.text_formats import GZIP_ERRORS
 from .cues import Kind
 from .sentences import hashed_sentences
@@ -21,7 +21,7 @@ from .tokenizer import HASHED, NO_VECTOR, Tokenizer
 
 log = logging.getLogger(__name__)
 
-MOST_WORDS, _WIDEST = 100_000, 4096  # such files list the commonest words first
+MAX_WORDS, _WIDEST = 100_000, 4096  # such files list the commonest words first
 _WIDTH, _SPREAD = 300, 0.4  # GloVe's
 
 
@@ -30,16 +30,16 @@ class WordVectors(NamedTuple):
     vectors: Float[np.ndarray, "vocab width"]
 
     @classmethod
-    def read(cls, path: Place) -> Self:
+    def read(cls, path: PathLike) -> Self:
         if not path.is_file():
             raise InputError(f"{path} is not a file; check the path")
         opener: Any = gzip.open if path.suffix.lower() == ".gz" else lambda file: file
         try:
             with path.open("rb") as file:
                 entries = _entries(path, opener(file))
-                words = dict(itertools.islice(entries, MOST_WORDS))
+                words = dict(itertools.islice(entries, MAX_WORDS))
                 if next(entries, None):
-                    log.info("%s: only its first %s words are read", path, f"{MOST_WORDS:,}")
+                    log.info("%s: only its first %s words are read", path, f"{MAX_WORDS:,}")
         except GZIP_ERRORS as error:
             raise InputError(f"{path} is damaged ({error}); fetch it again") from error
         if not words:
@@ -91,7 +91,7 @@ class WordVectors(NamedTuple):
         return np.add.reduceat(plain, posts.starts)
 
 
-def _entries(path: Place, lines: Iterable[bytes]) -> Iterator[tuple[str, np.ndarray]]:
+def _entries(path: PathLike, lines: Iterable[bytes]) -> Iterator[tuple[str, np.ndarray]]:
     width = 0
     for number, line in enumerate(lines, start=1):
         cells = line.decode("utf-8-sig", "replace").strip("\r\n \t").replace("\t", " ").split(" ")
@@ -103,5 +103,5 @@ def _entries(path: Place, lines: Iterable[bytes]) -> Iterator[tuple[str, np.ndar
         except ValueError:
             vector = np.array([np.nan])
         if not (0 < width <= _WIDEST and len(cells) > width and np.isfinite(vector).all()):
-            raise Broken(number, "it is not a word and its vector, as in GloVe").refusal(path)
+            raise RowError(number, "it is not a word and its vector, as in GloVe").refusal(path)
         yield " ".join(cells[:-width]), vector  # a few of GloVe's words hold a space

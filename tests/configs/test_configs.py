@@ -5,12 +5,12 @@ import pytest
 from pragmax import InputError
 from pragmax.configs import base, prags2
 from pragmax.configs.loader import load_stages
-from pragmax.train.recipe import Recipe
+from pragmax.train.config import TrainConfig
 
 
-def recipes(spec, **overrides):
+def train_configs(spec, **overrides):
     stages = load_stages(spec, {"data.path": "somewhere", **overrides})
-    return [Recipe.from_settings(settings) for settings in stages.values()]
+    return [TrainConfig.from_settings(settings) for settings in stages.values()]
 
 
 @pytest.mark.parametrize(
@@ -27,7 +27,7 @@ def recipes(spec, **overrides):
     ],
 )
 def test_defaults_are_the_papers(spec, rate, batch, epochs, patience):
-    (it,) = recipes(spec)
+    (it,) = train_configs(spec)
     assert (it.learning_rate, it.batch_size, it.epochs, it.patience) == (
         rate,
         batch,
@@ -39,12 +39,20 @@ def test_defaults_are_the_papers(spec, rate, batch, epochs, patience):
 
 
 def test_prags_are_masking_on_one_cue_and_then_predicting_the_other():
-    assert recipes("prags1") == [*recipes("pm:hashtag_end"), *recipes("sft:emoji")]
-    assert recipes("prags2") == [*recipes("pm:emoji_any"), *recipes("sft:hashtag")]
+    assert train_configs("prags1") == [
+        *train_configs("pm:hashtag_end"),
+        *train_configs("sft:emoji"),
+    ]
+    assert train_configs("prags2") == [
+        *train_configs("pm:emoji_any"),
+        *train_configs("sft:hashtag"),
+    ]
 
 
 def test_a_key_sets_every_stage_unless_a_stage_has_its_own():
-    first, second = recipes("prags2", **{"sft.steps": "7", "steps": "1e3", "data.limit": "none"})
+    first, second = train_configs(
+        "prags2", **{"sft.steps": "7", "steps": "1e3", "data.limit": "none"}
+    )
     assert (first.steps, second.steps, first.data_limit) == (1000, 7, None)
 
 
@@ -68,13 +76,13 @@ def test_a_key_sets_every_stage_unless_a_stage_has_its_own():
 )
 def test_a_wrong_name_or_value_is_refused(spec, overrides, message):
     with pytest.raises(InputError, match=message):
-        recipes(spec, **overrides)
+        train_configs(spec, **overrides)
 
 
 def test_a_copy_of_a_config_runs_from_anywhere(tmp_path):
-    assert recipes(shutil.copy(prags2.__file__, tmp_path / "mine.py").as_posix()) == recipes(
-        "prags2"
-    )
+    assert train_configs(
+        shutil.copy(prags2.__file__, tmp_path / "mine.py").as_posix()
+    ) == train_configs("prags2")
 
 
 def test_a_users_own_file_is_run_and_its_keys_are_checked(tmp_path):
@@ -86,6 +94,6 @@ def test_a_users_own_file_is_run_and_its_keys_are_checked(tmp_path):
         "    config[key] = 3\n"
         "    return config\n"
     )
-    assert recipes(f"{path}:epochs")[0].epochs == 3
+    assert train_configs(f"{path}:epochs")[0].epochs == 3
     with pytest.raises(InputError, match="'epoch'; did you mean 'epochs'"):
-        recipes(f"{path}:epoch")
+        train_configs(f"{path}:epoch")

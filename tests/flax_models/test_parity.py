@@ -7,10 +7,10 @@ import torch
 import transformers
 
 from pragmax import InputError
+from pragmax.flax_models.convert import to_pytorch
 from pragmax.flax_models.heads import HeadKind
-from pragmax.flax_models.weights import to_pytorch
-from pragmax.train.inference import Runner
-from pragmax.train.saved.model_folder import ModelFolder
+from pragmax.train.inference.batch_inference import BatchInference
+from pragmax.train.model_io.folder import ModelFolder
 
 import samples
 
@@ -128,7 +128,7 @@ def test_no_weight_is_silently_left_random(tmp_path):
 
 def test_a_head_is_kept_only_when_its_kind_and_labels_match(classifier):
     folder = ModelFolder.open(str(classifier))
-    labels, stored = folder.description.labels, to_pytorch(folder.load())
+    labels, stored = folder.metadata.labels, to_pytorch(folder.load())
 
     def kept(kind, labels):
         weights = to_pytorch(folder.load_with_head(kind, labels, "float32", seed=0))
@@ -143,6 +143,6 @@ def test_a_sentence_vector_is_the_mean_of_its_tokens_states(tmp_path):
     theirs = samples.save_tiny_model(tmp_path, "bert", transformers.AutoModel)
     folder = ModelFolder.open(str(tmp_path))
     posts = samples.encode(folder.tokenizer, TEXTS)
-    ours = Runner(folder, head=False, mean=True).all(posts)
+    ours = BatchInference(folder, head=False, mean=True).all(posts)
     states = zip(theirs(**samples.padded(posts))[0], posts.lengths, strict=True)
     assert_agree(ours, torch.stack([post[:length].mean(dim=0) for post, length in states]))

@@ -6,10 +6,10 @@ import pytest
 import torch
 
 from pragmax.flax_models.config import EncoderConfig
+from pragmax.flax_models.convert import to_pytorch
+from pragmax.flax_models.encoders.recurrent.networks import NETWORKS
 from pragmax.flax_models.heads import HeadKind
 from pragmax.flax_models.model import abstract_model
-from pragmax.flax_models.networks import NETWORKS
-from pragmax.flax_models.weights import to_pytorch
 
 import samples
 

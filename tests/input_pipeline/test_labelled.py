@@ -3,12 +3,12 @@ import collections
 import pytest
 
 from pragmax import InputError
-from pragmax.input_pipeline.labelled.checkup import Checkup
+from pragmax.input_pipeline.labelled.data_report import DataReport
 from pragmax.input_pipeline.labelled.encoding import encode
-from pragmax.input_pipeline.labelled.examples import Example, Labelled, label_names
+from pragmax.input_pipeline.labelled.examples import Example, LabelledData, label_names
 from pragmax.input_pipeline.labelled.giveaways import giveaway_cues
 from pragmax.input_pipeline.labelled.reader import Columns, read_labelled, read_splits
-from pragmax.input_pipeline.labelled.splits import deal, hold_out, split_rows
+from pragmax.input_pipeline.labelled.splits import assign_folds, hold_out, split_rows
 from pragmax.input_pipeline.tables.table import Table
 
 SEVERAL = [("joy",), ("joy", "fear"), (), ("fear",)]
@@ -105,7 +105,9 @@ def test_labels_and_splits_are_never_guessed(rows, columns, message):
 
 def test_held_out_rows_are_seeded_stratified_and_keep_duplicates_together():
     examples = [Example(f"post {n // 2}", ("rare" if n < 40 else "usual",)) for n in range(400)]
-    split, again, other = (hold_out(Labelled("", examples), ["dev", "test"], s) for s in (1, 1, 2))
+    split, again, other = (
+        hold_out(LabelledData("", examples), ["dev", "test"], s) for s in (1, 1, 2)
+    )
     assert split == again != other
     for name in ("dev", "test"):
         held = [split.examples[row].labels[0] for row in split.rows_in(name)]
@@ -114,14 +116,16 @@ def test_held_out_rows_are_seeded_stratified_and_keep_duplicates_together():
 
 
 def test_a_label_with_five_texts_is_tested():
-    split = hold_out(Labelled("", [Example(str(n), ("a",)) for n in range(5)]), ["dev", "test"], 0)
+    split = hold_out(
+        LabelledData("", [Example(str(n), ("a",)) for n in range(5)]), ["dev", "test"], 0
+    )
     assert len(split.rows_in("test")) == 1
 
 
 def test_a_rare_label_among_several_reaches_every_fold():
     examples = [Example(f"post {n}", ("usual", "rare")[: 1 + (n % 20 == 0)]) for n in range(100)]
-    assert sorted(deal(examples, 5, seed=0)[::20]) == [0, 1, 2, 3, 4]
-    assert set(collections.Counter(deal(examples, 5, seed=0)).values()) == {20}
+    assert sorted(assign_folds(examples, 5, seed=0)[::20]) == [0, 1, 2, 3, 4]
+    assert set(collections.Counter(assign_folds(examples, 5, seed=0)).values()) == {20}
 
 
 def test_the_checkup_counts_each_fault(tokenizer):
@@ -131,9 +135,9 @@ def test_the_checkup_counts_each_fault(tokenizer):
         {"text": " ", "label": "a"},
         {"label": ""},
     ]
-    checkup = Checkup.of(encode(read(rows), tokenizer, 32))
-    assert checkup.counts == {"a": {"train": 10, "dev": 0}, "b": {"train": 1, "dev": 1}}
-    assert checkup.findings == [
+    data_report = DataReport.of(encode(read(rows), tokenizer, 32))
+    assert data_report.counts == {"a": {"train": 10, "dev": 0}, "b": {"train": 1, "dev": 1}}
+    assert data_report.findings == [
         "Rows with no text, left out: 1",
         "Rows with no label, left out: 1",
         "Texts cut to 32 tokens: 1",
@@ -209,14 +213,14 @@ def test_near_copies_are_dealt_together():
         for n in range(50)
         for it in ("post {}", "USER Post {}! URL #x")
     ]
-    hands = deal(examples, 5, seed=0)
+    hands = assign_folds(examples, 5, seed=0)
     assert hands[::2].tolist() == hands[1::2].tolist()
 
 
 def test_a_row_gives_way_to_its_near_copy_in_a_later_split():
     marked = [*((f"post {n}", "train") for n in range(6)), ("post 0!", "dev"), ("new", "dev")]
     marked += [("USER post 1", "test"), ("NEW", "test")]
-    labelled = Labelled("", [Example(text, ("a",), split=split) for text, split in marked])
+    labelled = LabelledData("", [Example(text, ("a",), split=split) for text, split in marked])
     assert split_rows(labelled) == ([2, 3, 4, 5], [6], [8, 9])
 
 
@@ -234,4 +238,4 @@ def test_the_few_cues_that_cover_a_class_and_little_else_give_it_away(ironic, pl
         endings = [cue for cue, count in cues.items() for _ in range(count)] + [""] * 50
         return [Example(f"post {ending}", (label,)) for ending in endings[:50]]
 
-    assert giveaway_cues(Labelled("", posts("ironic", ironic) + posts("plain", plain))) == found
+    assert giveaway_cues(LabelledData("", posts("ironic", ironic) + posts("plain", plain))) == found

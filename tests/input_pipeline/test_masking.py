@@ -50,7 +50,7 @@ def run(pieces_by_post, kinds=BOTH, seed=0, length=64):
     """For each post: its tokens, its tokens after masking, and which were selected."""
     posts, rows = make_posts(pieces_by_post), max(8, len(pieces_by_post))
     (batch,) = Packer((Shape(rows, rows),), length, 1, one_slot).pack(posts)
-    batch = jax.tree.map(lambda shares: shares[0], batch)
+    batch = jax.tree.map(lambda shards: shards[0], batch)
     masked = jax.device_get(jitted(batch, seed, kinds))
     assert not masked.selected[batch.places < 0].any()
     return [samples.by_post(batch, values) for values in (batch.tokens, *masked)]

@@ -10,10 +10,11 @@ from pragmax import InputError
 from pragmax.input_pipeline.corpus import census, steps, store
 from pragmax.input_pipeline.corpus import prepare as preparing
 from pragmax.input_pipeline.corpus.cache import open_corpus
-from pragmax.input_pipeline.corpus.prepare import Options, prepare
+from pragmax.input_pipeline.corpus.prepare import PrepareOptions, prepare
 from pragmax.input_pipeline.corpus.sets import SPLITS
 from pragmax.input_pipeline.corpus.store import Manifest
 from pragmax.input_pipeline.text.tokenizer import Tokenizer
+from pragmax.train.model_io.hub import load_tokenizer
 
 import samples
 
@@ -59,7 +60,12 @@ def texts_of(posts, tokenizer):
 def make(tmp_path, tiny):
     def run(lines, name="posts.txt", out="corpus", **options):
         (tmp_path / name).write_text("\n".join(lines), encoding="utf-8")
-        return prepare([str(tmp_path / name)], tmp_path / out, Options(str(tiny), **options))
+        return prepare(
+            [str(tmp_path / name)],
+            tmp_path / out,
+            Tokenizer.load(tiny),
+            PrepareOptions(str(tiny), **options),
+        )
 
     return run
 
@@ -127,7 +133,9 @@ def test_folders_and_globs_are_read_once_and_a_cut_gzip_keeps_its_start(tmp_path
     whole = gzip.compress("\n".join(samples.raw_posts(3000)).encode())
     (tmp_path / "in/deep/b.txt.gz").write_bytes(whole[: len(whole) // 2])
     patterns = [str(tmp_path / "in"), str(tmp_path / "in/**/*.txt")]
-    manifest = prepare(patterns, tmp_path / "corpus", Options(str(tiny)))
+    manifest = prepare(
+        patterns, tmp_path / "corpus", Tokenizer.load(tiny), PrepareOptions(str(tiny))
+    )
     assert 1000 < manifest.kept < 2000
     assert manifest.dropped == {"broken: the gzip stream is damaged or cut short": 1}
 
@@ -170,7 +178,10 @@ def test_a_stopped_run_goes_on_from_its_finished_chunks(
 ):
     def run(out, **options):
         prepare(
-            [str(tmp_path / "posts.txt")], tmp_path / out, Options(str(tiny), workers=1, **options)
+            [str(tmp_path / "posts.txt")],
+            tmp_path / out,
+            Tokenizer.load(tiny),
+            PrepareOptions(str(tiny), workers=1, **options),
         )
         return contents(tmp_path / out)
 
@@ -201,7 +212,7 @@ def test_a_stopped_run_goes_on_from_its_finished_chunks(
 
 
 def test_the_census_finds_the_same_duplicates_in_several_passes(make, monkeypatch):
-    monkeypatch.setattr(census, "_POSTS_A_PASS", 50)
+    monkeypatch.setattr(census, "_POSTS_PER_PASS", 50)
     assert make(samples.raw_posts(200) * 3).dropped == {"duplicate": 400}
 
 
@@ -295,4 +306,9 @@ def test_near_copies_share_a_split(make, tmp_path):
 def test_other_languages_are_dropped_only_for_an_english_tokenizer(tmp_path, model, kept):
     rows = [("text", "lang"), (POSTS[0], "en"), ("el autobús llega tarde otra vez", "es")]
     posts = samples.write_csv(tmp_path / "a.csv", rows)
-    assert prepare([str(posts)], tmp_path / "corpus", Options(model)).kept == kept
+    assert (
+        prepare(
+            [str(posts)], tmp_path / "corpus", load_tokenizer(model), PrepareOptions(model)
+        ).kept
+        == kept
+    )

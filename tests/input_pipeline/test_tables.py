@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from pragmax import InputError
 from pragmax.input_pipeline.labelled.reader import Columns, read_labelled
-from pragmax.input_pipeline.tables.rows import Broken, Reading
+from pragmax.input_pipeline.tables.rows import ReadOptions, RowError
 from pragmax.input_pipeline.tables.table import MAX_TEXT, Table
 from pragmax.input_pipeline.tables.writer import write_table
 
@@ -26,8 +26,8 @@ def saved(path, content):
     return path
 
 
-def texts(path, **reading):
-    table = Table.open(path, Reading(**reading))
+def texts(path, **read_options):
+    table = Table.open(path, ReadOptions(**read_options))
     return [row.text(table.text_column) for row in table.rows()]
 
 
@@ -202,7 +202,7 @@ def test_retweets_and_long_tweets_give_their_full_text(tmp_path):
 )
 def test_reads_real_api_payloads(public_data, name, posts, broken):
     rows = list(Table.open(public_data / "twitter_api_samples" / name).rows_and_faults())
-    found = [row.text("text") for row in rows if not isinstance(row, Broken)]
+    found = [row.text("text") for row in rows if not isinstance(row, RowError)]
     assert (len(found), len(rows) - len(found)) == (posts, broken)
     assert not [text for text in found if text.startswith("RT @") and text.endswith("…")]
 
@@ -239,8 +239,8 @@ def test_a_bad_first_byte_or_an_early_cut_costs_only_its_own_rows(tmp_path):
     (tmp_path / "b.csv.gz").write_bytes(gzip.compress(b"text\ngood\n")[:-4])
     for path in (first_bad, tmp_path / "b.csv.gz"):
         assert sorted(type(row).__name__ for row in Table.open(path).rows_and_faults()) == [
-            "Broken",
             "Row",
+            "RowError",
         ]
 
 

@@ -7,11 +7,11 @@ import transformers
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pragmax.input_pipeline.files.model_names import find_model
 from pragmax.input_pipeline.text.by_word import encode_by_word
 from pragmax.input_pipeline.text.cues import Kind
 from pragmax.input_pipeline.text.normalize import normalize
 from pragmax.input_pipeline.text.tokenizer import Tokenizer
+from pragmax.train.model_io.hub import find_model
 
 import samples
 

@@ -12,14 +12,14 @@ import pytest
 import pragmax
 from pragmax.configs.loader import load_stages
 from pragmax.tools import cli, options
-from pragmax.train.recipe import Recipe
+from pragmax.train.config import TrainConfig
 
 SHOWN = json.loads(Path(__file__).with_name("0.1.0.json").read_text(encoding="utf-8"))
 
 
 def recipes(config, keys):
     stages = load_stages(config, {"data.path": "somewhere", **keys})
-    return [Recipe.from_settings(settings) for settings in stages.values()]
+    return [TrainConfig.from_settings(settings) for settings in stages.values()]
 
 
 def test_every_command_is_still_understood():

@@ -15,7 +15,7 @@ import torch
 import transformers
 
 import pragmax as package
-from pragmax.train.saved.model_folder import ModelFolder
+from pragmax.train.model_io.folder import ModelFolder
 
 import runs
 import samples
@@ -32,9 +32,9 @@ def scores(run):
 
 
 def test_a_small_table_is_scored_out_of_fold_and_the_model_learns_from_every_row(classifier):
-    description = ModelFolder.open(str(classifier)).description
-    assert description.history[-1]["posts"] == scores(classifier)["rows"] == 300
-    assert description.temperature != 1
+    metadata = ModelFolder.open(str(classifier)).metadata
+    assert metadata.history[-1]["posts"] == scores(classifier)["rows"] == 300
+    assert metadata.temperature != 1
     baselines = scores(classifier)["baselines"]
     assert min(scores(classifier)["macro_f1"], baselines["TF-IDF"]["macro_f1"]) > 0.8
     assert baselines["majority"]["macro_f1"] == pytest.approx(0.5 / 3)
@@ -48,7 +48,7 @@ def test_dev_rows_choose_the_epoch_and_test_rows_are_reported(pragmax, tiny, tmp
     assert "41 test rows are scored" in pragmax(*command, "--check").out
     assert not run.exists()
     first = pragmax(*command)
-    kept = ModelFolder.open(str(run)).description.history[-1]
+    kept = ModelFolder.open(str(run)).metadata.history[-1]
     assert (kept["posts"], "macro_f1" in kept["dev"]) == (100, True)
     evaluated = json.loads(pragmax("evaluate", run, test, "--json").out)
     assert scores(run)["per_label"] == evaluated["per_label"]
@@ -101,7 +101,7 @@ def test_adapting_takes_the_joint_loss_if_enough_posts_end_in_a_cue(
     path = table(tmp_path / "a.csv", samples.labelled_posts(60))
     flags = ["--init", tiny, "--out", tmp_path / "run", "--frozen", *more]
     said = pragmax("finetune", path, *flags, "--adapt", tmp_path / "posts.txt").err
-    adapted, _ = ModelFolder.open(str(tmp_path / "run")).description.history
+    adapted, _ = ModelFolder.open(str(tmp_path / "run")).metadata.history
     assert (adapted["objective"], adapted["cues"]) == (objective, "both")
     assert "near copy of a labelled row" in said
     assert [it.name for it in (tmp_path / "run/adapted").iterdir()] in (["joint"], ["pm"])
@@ -270,7 +270,7 @@ def test_wrong_labels_come_first_and_the_corrected_table_trains_again(
 def test_adapting_is_fixed_by_its_seed_and_reads_any_encoding_and_language(
     pragmax, tiny, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("pragmax.train.classifier.adapt._FLOPS_A_MINUTE", 1e8)
+    monkeypatch.setattr("pragmax.train.workflows.adapt._FLOPS_PER_MINUTE", 1e8)
     rows = [
         (f"żółć {text}", "de" if n < 30 else "pl")
         for n, (text, _) in enumerate(samples.labelled_posts(200, 9))
@@ -292,7 +292,7 @@ def test_adapting_is_fixed_by_its_seed_and_reads_any_encoding_and_language(
         in said
     )
     monkeypatch.setattr(
-        "pragmax.train.classifier.effort.flops_a_second", lambda _: 1.0
+        "pragmax.train.workflows.time_estimate.flops_per_second", lambda _: 1.0
     )  # a slow day
     pragmax("finetune", path, *flags, "--encoding=cp1250", "--out", tmp_path / "b")
     np.testing.assert_equal(runs.weights(tmp_path / "a"), runs.weights(tmp_path / "b"))

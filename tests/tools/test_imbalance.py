@@ -10,9 +10,9 @@ import transformers
 import pragmax as library
 from pragmax.input_pipeline.labelled.reader import Columns, read_labelled
 from pragmax.input_pipeline.labelled.splits import hold_out
-from pragmax.input_pipeline.tables.rows import Reading
+from pragmax.input_pipeline.tables.rows import ReadOptions
 from pragmax.input_pipeline.tables.table import Table
-from pragmax.train.augment.eda import Eda, in_wordnet
+from pragmax.train.workflows.augment.eda import Eda, in_wordnet
 
 import samples
 
@@ -37,7 +37,7 @@ def finetune(pragmax, tiny, tmp_path):
     return run
 
 
-def chances(model, texts=TEXTS):
+def probs(model, texts=TEXTS):
     return library.load(model).probabilities(texts)
 
 
@@ -76,7 +76,7 @@ def test_xlnet_learns_from_cleaned_texts_and_exports_with_its_cleaning(finetune,
     classify = transformers.pipeline("text-classification", tmp_path / "exported", top_k=None)
     (scores,) = classify(["we're so... rude! https://example.org"])
     theirs = [it["score"] for it in sorted(scores, key=lambda it: it["label"])]
-    np.testing.assert_allclose(chances(run, ["we are so rude"])[0], theirs, atol=1e-4)
+    np.testing.assert_allclose(probs(run, ["we are so rude"])[0], theirs, atol=1e-4)
 
 
 @pytest.fixture
@@ -94,19 +94,19 @@ def test_a_mean_joins_labels_by_name_and_needs_its_members_no_more(
 ):
     pragmax("ensemble", classifier, contrary, "--out", tmp_path / "mean")
     shutil.rmtree(contrary)
-    own = chances(classifier)
-    np.testing.assert_allclose(chances(tmp_path / "mean"), (own + own[:, ::-1]) / 2, atol=1e-5)
+    own = probs(classifier)
+    np.testing.assert_allclose(probs(tmp_path / "mean"), (own + own[:, ::-1]) / 2, atol=1e-5)
 
 
 def test_weights_favour_the_better_model_and_a_vote_the_majority(
     pragmax, classifier, contrary, tmp_path
 ):
     dev = samples.write_csv(tmp_path / "a.csv", [("text", "label"), *samples.labelled_posts(60, 7)])
-    members, own = (contrary, classifier, contrary), chances(classifier).argmax(axis=1)
+    members, own = (contrary, classifier, contrary), probs(classifier).argmax(axis=1)
     pragmax("ensemble", *members, "--dev", dev, "--out", tmp_path / "weighted")
     pragmax("ensemble", *members, "--method=vote", "--out", tmp_path / "vote")
-    np.testing.assert_equal(chances(tmp_path / "weighted").argmax(axis=1), own)
-    np.testing.assert_equal(chances(tmp_path / "vote").argmax(axis=1), 2 - own)
+    np.testing.assert_equal(probs(tmp_path / "weighted").argmax(axis=1), own)
+    np.testing.assert_equal(probs(tmp_path / "vote").argmax(axis=1), 2 - own)
     new = samples.write_csv(tmp_path / "b.csv", [("text", "label"), *samples.labelled_posts(60, 8)])
     scores = json.loads(pragmax("evaluate", tmp_path / "weighted", new, "--json").out)
     assert scores["macro_f1"] > 0.9
@@ -137,12 +137,12 @@ def test_made_up_rows_follow_their_originals_and_never_reach_dev_or_test(
     assert all((it["made_from"], it["label"], it["split"]) in rows[30::3] for it in made)
     assert all(it["text"] != it["made_from"] for it in made)
 
-    labelled = read_labelled(Table.open(tmp_path / "b.csv", Reading()), Columns())
+    labelled = read_labelled(Table.open(tmp_path / "b.csv", ReadOptions()), Columns())
     labelled = hold_out(labelled, ["dev"], seed=0)
     train, *held_out = map(labelled.rows_in, ("train", "dev", "test"))
     unseen = {labelled.examples[row].text for rows in held_out for row in rows}
     assert unseen <= {text for text, _ in posts}
-    learnt = [labelled.examples[row] for row in labelled.with_made_up(train)]
+    learnt = [labelled.examples[row] for row in labelled.with_augmented(train)]
     assert len(train) < len(learnt) < len(train) + len(made)
     assert not unseen & {example.made_from for example in learnt}
 

@@ -10,7 +10,6 @@ from sklearn.metrics import f1_score
 
 import pragmax as library
 from pragmax.tools.cli import main
-from pragmax.train.classifier import learners
 
 import samples
 
@@ -31,7 +30,7 @@ ROWS = random_rows(90, seed=0)
 
 @pytest.fixture(autouse=True)
 def _learning_by_heart(monkeypatch):
-    monkeypatch.setattr(learners, "_FROZEN_C", 1e4)
+    monkeypatch.setattr("pragmax.train.learners.linear._FROZEN_C", 1e4)
 
 
 @pytest.fixture
@@ -57,7 +56,7 @@ def parent(wide, tmp_path_factory):
     folder = tmp_path_factory.mktemp("parent")
     path = samples.write_csv(folder / "a.csv", [("text", "label"), *ROWS])
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(learners, "_FROZEN_C", 1e4)
+        patch.setattr("pragmax.train.learners.linear._FROZEN_C", 1e4)
         assert (
             main(["finetune", str(path), f"--init={wide}", f"--out={folder / 'run'}", "--frozen"])
             == 0

@@ -14,10 +14,10 @@ from flax import nnx
 import pragmax as library
 from pragmax import InputError
 from pragmax.configs.loader import load_stages
+from pragmax.configs.options import FinetuneOptions
 from pragmax.tools import cli
-from pragmax.train.classifier.options import Options
 from pragmax.train.stages import run_stages
-from pragmax.train.step import Stepper
+from pragmax.train.step import TrainStep
 
 import samples
 
@@ -109,7 +109,7 @@ OPTIONS = {
     "adapt_language": "en",
     "adapt_min_words": 1,
     **{key: OF_THE_LOOP[key] for key in ("seed", "precision", "network")},
-    **{key: OF_SOME_RECIPES[key] for key in vars(Options()).keys() & OF_SOME_RECIPES},
+    **{key: OF_SOME_RECIPES[key] for key in vars(FinetuneOptions()).keys() & OF_SOME_RECIPES},
 }
 
 
@@ -142,13 +142,13 @@ def files(tmp_path_factory):
 @pytest.fixture
 def outcome(tmp_path, monkeypatch):
     """All that a run leaves, less its record of its settings, and the programs that it ran."""
-    step, programs = Stepper.step, set()
+    step, programs = TrainStep.step, set()
 
-    def watched(stepper, state, batches, key):
-        layout = jax.tree.map(lambda array: array.sharding.spec, stepper.abstract_state)
-        recompute = getattr(nnx.merge(stepper._graph, state.params).encoder, "recompute", None)
+    def recording(train_step, state, batches, key):
+        layout = jax.tree.map(lambda array: array.sharding.spec, train_step.abstract_state)
+        recompute = getattr(nnx.merge(train_step._graph, state.params).encoder, "recompute", None)
         programs.add(str((layout, recompute, batches[0].tokens.shape)))
-        return step(stepper, state, batches, key)
+        return step(train_step, state, batches, key)
 
     def of(run):
         out = tmp_path / "run"
@@ -168,7 +168,7 @@ def outcome(tmp_path, monkeypatch):
         predictions = [it.read_bytes() for it in out.glob("predictions.csv")]
         return weights, lines, checkpoints, predictions, sorted(programs)
 
-    monkeypatch.setattr(Stepper, "step", watched)
+    monkeypatch.setattr(TrainStep, "step", recording)
     return of
 
 
@@ -186,7 +186,7 @@ def idle(outcome, run, changes, files):
 
 
 def test_no_key_and_no_option_is_missing_from_the_walk():
-    assert {*OF_THE_LOOP, *OF_SOME_RECIPES} == samples.recipe().settings().keys()
+    assert {*OF_THE_LOOP, *OF_SOME_RECIPES} == samples.train_config().settings().keys()
     flags = vars(cli._parse(["finetune", "a.csv"])).keys() - {
         "command",
         "overrides",
@@ -194,7 +194,12 @@ def test_no_key_and_no_option_is_missing_from_the_walk():
         "check",
     }
     keywords = inspect.signature(library.finetune).parameters.keys() - {"data", "labels"}
-    assert flags == keywords == {*OPTIONS, "out"} > {it.name for it in dataclasses.fields(Options)}
+    assert (
+        flags
+        == keywords
+        == {*OPTIONS, "out"}
+        > {it.name for it in dataclasses.fields(FinetuneOptions)}
+    )
 
 
 def trainer(config, keys):

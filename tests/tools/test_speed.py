@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from pragmax.tools.speed.cases import CASES, Workload
 from pragmax.tools.speed.race import summarise
-from pragmax.tools.speed.works import WORKS, Workload
 
 import samples
 
@@ -24,10 +24,10 @@ def test_both_sides_run_at_toy_size(pragmax, tiny, tmp_path):
 
 
 def test_timed_batches_stand_for_all_and_turns_are_even():
-    workload = Workload(WORKS["masking"], "", "", [], None, 3, 2, compile_peer=False)
+    workload = Workload(CASES["masking"], "", "", [], None, 3, 2, compile_peer=False)
     costs = list(range(60, 0, -1))
-    hands = [[costs[batch] for batch in hand] for hand in workload.deal(costs)]
-    assert hands == [[6, 56], [16, 46], [26, 36]]
+    turns = [[costs[batch] for batch in batches] for batches in workload.batches_by_turn(costs)]
+    assert turns == [[6, 56], [16, 46], [26, 36]]
 
 
 def test_a_ratio_is_of_totals_with_its_turns_beside_it():

@@ -11,7 +11,7 @@ import pytest
 
 import pragmax as library
 from pragmax.input_pipeline.tables.writer import write_table
-from pragmax.train.loop import Loop
+from pragmax.train.trainer import Trainer
 
 import samples
 from runs import interrupted_after, logged, started, wait_until, weights
@@ -19,7 +19,7 @@ from runs import interrupted_after, logged, started, wait_until, weights
 # Each stands for `predict`, at a moment when Python's own handling of Ctrl-C fails.
 STUBBORN = """
 import hashlib, pathlib, signal, sys
-from pragmax.input_pipeline.files.outputs import replacing
+from pragmax.input_pipeline.storage.outputs import replacing
 from pragmax.tools import cli
 
 class Finalised:
@@ -103,10 +103,10 @@ def test_a_signal_during_scoring_saves_at_once_and_the_scoring_is_made_up(
 ):
     keys = {"steps": 6, "log_every": 1, "eval_every": 3, "patience": 9}
     pragmax(*launch("sft:emoji", tmp_path / "unbroken", **keys))
-    score, command = Loop.score, launch("sft:emoji", tmp_path / "broken", **keys)
+    score, command = Trainer.score, launch("sft:emoji", tmp_path / "broken", **keys)
     with monkeypatch.context() as patch:
         patch.setattr(
-            Loop, "score", lambda *given: signal.raise_signal(signal.SIGINT) or score(*given)
+            Trainer, "score", lambda *given: signal.raise_signal(signal.SIGINT) or score(*given)
         )
         assert "saved step 3" in attempt(*command).err
     assert [line["step"] for line in logged(tmp_path / "broken")] == [1, 2]
@@ -144,7 +144,7 @@ def test_a_classifier_is_unfinished_until_it_has_been_calibrated(
         raise KeyboardInterrupt
 
     table = samples.write_csv(tmp_path / "a.csv", [("text", "label"), *samples.labelled_posts(30)])
-    monkeypatch.setattr("pragmax.train.classifier.finetune.revise", interrupted)
+    monkeypatch.setattr("pragmax.train.workflows.finetune.revise", interrupted)
     assert (
         attempt("finetune", table, "--init", tiny, "--frozen", "--out", tmp_path / "run").status
         == 130

@@ -14,8 +14,8 @@ import numpy as np
 import pytest
 import tensorstore
 
-from pragmax.train.saved.quiet import quieten_orbax
-from pragmax.train.step import Stepper
+from pragmax.train.quiet import quieten_orbax
+from pragmax.train.step import TrainStep
 
 from runs import logged, results, rewind, started, steps_logged, wait_until, weights
 
@@ -122,15 +122,15 @@ def test_a_disk_that_takes_no_more_stops_the_run_and_leaves_the_last_checkpoint_
 def test_a_loss_that_stays_infinite_stops_the_run_and_is_never_saved(
     refusal, launch, tmp_path, monkeypatch, precision
 ):
-    step, taken = Stepper.step, []
+    step, taken = TrainStep.step, []
 
-    def poisoned(stepper, state, *rest):
+    def poisoned(train_step, state, *rest):
         taken.append(None)
         if len(taken) == 5:
             state.params["head"]["output"]["bias"] *= np.nan
-        return step(stepper, state, *rest)
+        return step(train_step, state, *rest)
 
-    monkeypatch.setattr(Stepper, "step", poisoned)
+    monkeypatch.setattr(TrainStep, "step", poisoned)
     keys = SHORT | {"steps": 40, "precision": precision}
     assert "the loss is not finite" in refusal(*launch("sft:emoji", tmp_path, **keys))
     assert [it.name for it in (tmp_path / "checkpoints").iterdir()] == ["3"]
@@ -145,7 +145,7 @@ def test_a_checkpoint_that_cannot_be_reached_is_not_called_damaged(
     command = launch("sft:emoji", tmp_path, **SHORT)
     pragmax(*command)
     rewind(tmp_path, 6)
-    monkeypatch.setattr("pragmax.train.saved.checkpoints.ocp.load_checkpointables", unreachable)
+    monkeypatch.setattr("pragmax.train.run.checkpoints.ocp.load_checkpointables", unreachable)
     assert "checkpoints/6 (UNAUTHENTICATED" in refusal(*command)
 
 

@@ -9,7 +9,7 @@ import samples
 
 
 def test_the_slanted_triangle_follows_its_formula():
-    ours = schedule(samples.recipe(learning_rate=0.01, lowest_rate=1 / 32), steps=200)
+    ours = schedule(samples.train_config(learning_rate=0.01, lowest_rate=1 / 32), steps=200)
     for step in (0, 7, 20, 21, 150, 200):
         share = step / 20 if step < 20 else 1 - (step - 20) / (20 * (1 / 0.1 - 1))
         assert ours(step) == pytest.approx(0.01 * (1 + share * 31) / 32, rel=1e-5)
@@ -17,7 +17,9 @@ def test_the_slanted_triangle_follows_its_formula():
 
 def test_a_layer_thaws_each_epoch_and_learns_slower_than_the_one_above():
     keys = {"learning_rate": 1.0, "warmup": 0.0, "decay": False, "clip_norm": 100.0, "epochs": 4}
-    optimizer = adamw(samples.recipe(layer_rate_ratio=2.0, gradual_unfreezing=True, **keys), 8)
+    optimizer = adamw(
+        samples.train_config(layer_rate_ratio=2.0, gradual_unfreezing=True, **keys), 8
+    )
     one = np.ones(1, "float32")
     params = {"head": one, "encoder": {"words": one, "layers": {0: one, 1: one}}}
     state, moves = optimizer.init(params), []
@@ -32,6 +34,6 @@ def test_a_layer_thaws_each_epoch_and_learns_slower_than_the_one_above():
 @pytest.mark.parametrize(("clip_norm", "clipped"), [(np.inf, [3, 4]), (1.0, [0.6, 0.8])])
 def test_the_gradient_is_clipped_unless_the_limit_is_infinite(clip_norm, clipped):
     keys = {"learning_rate": 1.0, "warmup": 0.0, "adam_epsilon": 1.0, "clip_norm": clip_norm}
-    optimizer, gradient = adamw(samples.recipe(**keys), 8), np.array([3, 4], "float32")
+    optimizer, gradient = adamw(samples.train_config(**keys), 8), np.array([3, 4], "float32")
     update, _ = optimizer.update(gradient, optimizer.init(gradient), gradient)
     np.testing.assert_allclose(-update, np.divide(clipped, np.add(clipped, 1)), rtol=1e-4)

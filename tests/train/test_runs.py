@@ -13,10 +13,11 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from pragmax.input_pipeline.corpus.store import Manifest
 from pragmax.input_pipeline.text.cues import Kind
-from pragmax.train.objectives.objective import Question, rows_of
-from pragmax.train.objectives.pretraining import MaskedTokens
-from pragmax.train.progress import Progress
-from pragmax.train.saved.model_folder import ModelFolder
+from pragmax.train.model_inputs import packed_inputs
+from pragmax.train.model_io.folder import ModelFolder
+from pragmax.train.objectives.masked_tokens import MaskedTokens
+from pragmax.train.objectives.objective import LossInputs
+from pragmax.train.run.early_stopping import EarlyStoppingState
 
 import samples
 from runs import interrupted_after, logged, results, weights
@@ -28,9 +29,9 @@ def test_one_launch_runs_both_stages_and_both_learn(pragmax, refusal, launch, tm
     for stage in (tmp_path / "pm", tmp_path):
         assert results(stage)["dev"]["loss"] < 0.8 * results(stage)["dev_before"]["loss"]
         assert [line["step"] for line in logged(stage)] == [25, 50, 60]
-    description = ModelFolder.open(str(tmp_path)).description
-    assert [stage["data"] for stage in description.history] == ["hashtag_end", "emoji_pred"]
-    assert (description.base_model, set(description.labels)) == (tiny.name, {"😊", "😡", "❤"})
+    metadata = ModelFolder.open(str(tmp_path)).metadata
+    assert [stage["data"] for stage in metadata.history] == ["hashtag_end", "emoji_pred"]
+    assert (metadata.base_model, set(metadata.labels)) == (tiny.name, {"😊", "😡", "❤"})
 
     events = EventAccumulator(str(tmp_path / "tensorboard")).Reload().Tensors("loss")
     assert [event.step for event in events] == [25, 50, 60]
@@ -73,7 +74,7 @@ def test_another_run_or_other_files_in_the_workdir_are_left_alone(
 def test_the_papers_batch_of_8192_runs_on_one_device(pragmax, launch, tmp_path, tiny):
     (tmp_path / "posts.txt").write_text("\n".join(samples.raw_posts(9000)), encoding="utf-8")
     pragmax("prepare", tmp_path / "posts.txt", "--out", tmp_path / "corpus", "--tokenizer", tiny)
-    assert Manifest.read(tmp_path / "corpus").sizes["naive"]["train"] > 8192
+    assert Manifest.gather_indices(tmp_path / "corpus").sizes["naive"]["train"] > 8192
     keys = {"data.path": tmp_path / "corpus", "batch_size": 8192, "steps": 1}
     assert "1 steps of 8,192" in pragmax(*launch("pm:naive", tmp_path / "run", **keys)).err
     run = results(tmp_path / "run")
@@ -105,15 +106,15 @@ def test_early_stopping_keeps_the_best_epoch_and_scores_it_on_test(pragmax, laun
 
 
 def test_a_loss_improves_by_falling_and_a_tie_is_no_gain():
-    progress = Progress()
+    progress = EarlyStoppingState()
     for step, loss in enumerate([3.0, 2.0, 2.0, float("nan"), 2.5], start=1):
-        progress = Progress(**vars(progress) | {"step": step})
+        progress = EarlyStoppingState(**vars(progress) | {"step": step})
         progress = progress.after_evaluation({"loss": loss}, "loss")
     assert (progress.kept_step, progress.evaluations_since_kept) == (2, 3)
 
 
 def test_the_lower_loss_breaks_a_tie_in_f1():
-    progress = Progress(step=2, kept_step=1, kept_dev={"macro_f1": 0.8, "loss": 1.0})
+    progress = EarlyStoppingState(step=2, kept_step=1, kept_dev={"macro_f1": 0.8, "loss": 1.0})
     later = [{"macro_f1": f1, "loss": loss} for f1, loss in [(0.8, 0.5), (0.8, 1.5), (0.7, 0.1)]]
     assert [progress.after_evaluation(dev, "macro_f1").kept_step for dev in later] == [2, 1, 1]
 
@@ -132,18 +133,23 @@ def test_float16_with_a_loss_scale_follows_float32s_curve(pragmax, launch, tmp_p
 
 
 def test_a_checkpoint_that_lacks_a_newer_field_takes_its_default():
-    assert Progress.of({"step": 3, "checksum": 9}) == Progress(step=3)
+    assert EarlyStoppingState.of({"step": 3, "checksum": 9}) == EarlyStoppingState(step=3)
 
 
 def test_an_objective_that_chooses_more_targets_than_it_reserved_stops_the_run(
     refusal, launch, tmp_path, monkeypatch
 ):
-    def ask(objective, batch, key):
+    def prepare(objective, batch, key):
         selected = batch.kinds != Kind.SPECIAL
-        read = jnp.flatnonzero(selected, size=batch.slots)
-        asked = jnp.arange(batch.slots) < selected.sum()
-        return Question(rows_of(batch, batch.tokens), read, batch.tokens.ravel()[read], asked)
+        gather_indices = jnp.flatnonzero(selected, size=batch.slots)
+        loss_mask = jnp.arange(batch.slots) < selected.sum()
+        return LossInputs(
+            packed_inputs(batch, batch.tokens),
+            gather_indices,
+            batch.tokens.ravel()[gather_indices],
+            loss_mask,
+        )
 
-    monkeypatch.setattr(MaskedTokens, "ask", ask)
+    monkeypatch.setattr(MaskedTokens, "prepare", prepare)
     assert "more targets than it has slots for" in refusal(*launch("pm:naive", tmp_path, steps=1))
     assert not (tmp_path / "model").exists()

@@ -13,22 +13,23 @@ import torch
 import transformers
 
 from pragmax.configs.loader import load_stages
+from pragmax.flax_models.convert import to_pytorch
 from pragmax.flax_models.heads import HeadKind
-from pragmax.flax_models.weights import to_pytorch
 from pragmax.input_pipeline.masking import CUE_KINDS
 from pragmax.input_pipeline.packing import Packer, Shape
 from pragmax.input_pipeline.posts import Dataset
+from pragmax.train.config import TrainConfig
 from pragmax.train.hardware.devices import Devices, best_precision
 from pragmax.train.hardware.sharding import Sharding
-from pragmax.train.objectives.choice import classification_of
+from pragmax.train.model_io.folder import ModelFolder
 from pragmax.train.objectives.classification import Classification
 from pragmax.train.objectives.joint import Joint
-from pragmax.train.objectives.objective import Question
-from pragmax.train.objectives.pretraining import MaskedTokens, Surrogate
+from pragmax.train.objectives.masked_tokens import MaskedTokens
+from pragmax.train.objectives.objective import LossInputs
+from pragmax.train.objectives.registry import classification_of
+from pragmax.train.objectives.surrogate import Surrogate
 from pragmax.train.optimizer import LossScale, adamw
-from pragmax.train.recipe import Recipe
-from pragmax.train.saved.model_folder import ModelFolder
-from pragmax.train.step import Stepper
+from pragmax.train.step import TrainStep
 
 import samples
 
@@ -36,21 +37,21 @@ KEY = jax.random.key(5)
 LABELS = ("a", "b", "c")
 NO_DROPOUT = {"hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0}
 SETTINGS = {"data.path": "unused", "learning_rate": 3e-3, "weight_decay": 0.1, "clip_norm": 0.5}
-RECIPE = Recipe.from_settings(load_stages("pm", SETTINGS)[""])
+RECIPE = TrainConfig.from_settings(load_stages("pm", SETTINGS)[""])
 
 
 class TwoTerms(MaskedTokens):
     """A second term, with a count that differs from micro-batch to micro-batch."""
 
-    def counts(self, question):
-        return {**super().counts(question), "even": self.even(question).sum()}
+    def counts(self, inputs):
+        return {**super().counts(inputs), "even": self.even(inputs).sum()}
 
-    def loss_sums(self, logits, question):
-        squares = jnp.sum(logits.mean(axis=-1) ** 2, where=self.even(question))
-        return {**super().loss_sums(logits, question), "even": 50 * squares}
+    def loss_sums(self, logits, inputs):
+        squares = jnp.sum(logits.mean(axis=-1) ** 2, where=self.even(inputs))
+        return {**super().loss_sums(logits, inputs), "even": 50 * squares}
 
-    def even(self, question):
-        return question.asked & (question.answers % 2 == 0)
+    def even(self, inputs):
+        return inputs.loss_mask & (inputs.targets % 2 == 0)
 
 
 def objective_named(name, tokenizer):
@@ -76,14 +77,16 @@ def start(path, objective, devices=1, dtype="float32", labels=LABELS, switches=F
     model = ModelFolder.open(str(path)).load_with_head(objective.head, labels, dtype, seed=0)
     model.encoder.recompute = fsdp = switches
     softmax = model.output_matrix if switches else None
-    stepper = Stepper(model, objective, adamw(RECIPE, 20), Sharding(first(devices), fsdp, softmax))
-    return stepper, stepper.initial_state(model)
+    train_step = TrainStep(
+        model, objective, adamw(RECIPE, 20), Sharding(first(devices), fsdp, softmax)
+    )
+    return train_step, train_step.initial_state(model)
 
 
 def pack(posts, objective, rows=24, devices=1):
-    ladder = (Shape(rows, rows * 32),)
-    batches = Packer(ladder, 64, devices, objective.demand, objective.group).pack(posts)
-    return jax.device_put(batches, first(devices).by_share)
+    shapes = (Shape(rows, rows * 32),)
+    batches = Packer(shapes, 64, devices, objective.max_predictions, objective.group).pack(posts)
+    return jax.device_put(batches, first(devices).by_shard)
 
 
 def assert_close(ours, theirs, tolerance):
@@ -95,15 +98,15 @@ def assert_close(ours, theirs, tolerance):
 @pytest.mark.parametrize("name", ["masked", "classifier", "two_terms"])
 def test_packing_accumulation_and_the_mesh_change_neither_loss_nor_gradient(tiny, tokenizer, name):
     objective, posts = objective_named(name, tokenizer), some_posts(tokenizer)
-    stepper, state = start(tiny, objective)
-    whole = stepper.gradient(state, pack(posts, objective), KEY)
+    train_step, state = start(tiny, objective)
+    whole = train_step.gradient(state, pack(posts, objective), KEY)
 
-    alone = Packer((Shape(1, 64),), 64, 1, objective.demand)
+    alone = Packer((Shape(1, 64),), 64, 1, objective.max_predictions)
     unpacked = [alone.pack(posts.take([n]), first_place=n)[0] for n in range(len(posts))]
     accumulated = pack(posts, objective, rows=3)
     assert len(unpacked) > 3 * len(accumulated) > 6
-    assert_close(stepper.gradient(state, unpacked, KEY), whole, 5e-6)
-    assert_close(stepper.gradient(state, accumulated, KEY), whole, 5e-6)
+    assert_close(train_step.gradient(state, unpacked, KEY), whole, 5e-6)
+    assert_close(train_step.gradient(state, accumulated, KEY), whole, 5e-6)
 
     sharded, sharded_state = start(tiny, objective, devices=8)
     batches = pack(posts, objective, rows=1, devices=8)
@@ -116,14 +119,14 @@ def test_packing_accumulation_and_the_mesh_change_neither_loss_nor_gradient(tiny
         matrices = [array for array in jax.tree.leaves(arrays) if array.ndim > 1]
         assert all(8 * it.addressable_data(0).size == it.size for it in matrices)
 
-    redrawn, _ = stepper.gradient(state, pack(posts, objective), jax.random.key(6))
+    redrawn, _ = train_step.gradient(state, pack(posts, objective), jax.random.key(6))
     assert abs(redrawn - whole[0]) > 1e-3, "masks and dropout are on"
 
 
 def test_the_contrast_of_posts_is_the_same_in_micro_batches_on_several_devices(tiny, tokenizer):
     objective, posts = objective_named("joint", tokenizer), some_posts(tokenizer)
-    stepper, state = start(tiny, objective)
-    whole = stepper.gradient(state, pack(posts, objective), KEY)
+    train_step, state = start(tiny, objective)
+    whole = train_step.gradient(state, pack(posts, objective), KEY)
     sharded, sharded_state = start(tiny, objective, devices=2)
     batches = pack(posts, objective, rows=5, devices=2)
     assert len(batches) > 1
@@ -131,15 +134,15 @@ def test_the_contrast_of_posts_is_the_same_in_micro_batches_on_several_devices(t
 
 
 def pytorch_inputs(posts, objective, key):
-    """The same question as ours, padded, with the labels that transformers takes."""
+    """The same inputs as ours, padded, with the labels that transformers takes."""
     inputs = samples.padded(posts)
     if objective.head is not HeadKind.MASKED_TOKENS:
         return inputs | {"labels": torch.tensor(posts.labels)}
-    batch = jax.tree.map(lambda shares: np.asarray(shares)[0], pack(posts, objective)[0])
-    question = jax.jit(objective.ask)(batch, jax.random.split(key)[0])
+    batch = jax.tree.map(lambda shards: np.asarray(shards)[0], pack(posts, objective)[0])
+    ours = jax.jit(objective.prepare)(batch, jax.random.split(key)[0])
     labels = np.full(batch.tokens.size, -100)
-    labels[question.read[question.asked]] = question.answers[question.asked]
-    fields = {"input_ids": (question.rows.tokens, 1), "labels": (labels.reshape(-1, 64), -100)}
+    labels[ours.gather_indices[ours.loss_mask]] = ours.targets[ours.loss_mask]
+    fields = {"input_ids": (ours.rows.tokens, 1), "labels": (labels.reshape(-1, 64), -100)}
     for name, (packed, padding) in fields.items():
         rows = [torch.tensor(post).long() for post in samples.by_post(batch, packed)]
         inputs[name] = torch.nn.utils.rnn.pad_sequence(rows, True, padding)
@@ -156,7 +159,7 @@ def test_gradients_and_twenty_adamw_steps_agree_with_pytorch(tmp_path, tokenizer
     }
     theirs = samples.save_tiny_model(tmp_path, **NO_DROPOUT, **head if name == "classifier" else {})
     theirs.roberta.embeddings.word_embeddings.padding_idx = None
-    stepper, state = start(tmp_path, objective)
+    train_step, state = start(tmp_path, objective)
     named = dict(theirs.named_parameters())
     exempt = [key for key in named if "bias" in key or "norm" in key.lower()]
     groups = [
@@ -165,7 +168,7 @@ def test_gradients_and_twenty_adamw_steps_agree_with_pytorch(tmp_path, tokenizer
     ]
     optimizer = torch.optim.AdamW(groups, lr=3e-3, eps=1e-6)
     schedule = transformers.get_linear_schedule_with_warmup(optimizer, 2, 20)
-    before, norms = to_pytorch(stepper.model(state)), []
+    before, norms = to_pytorch(train_step.model(state)), []
     before = jax.tree.map(np.copy, before)
 
     for step in range(20):
@@ -174,16 +177,16 @@ def test_gradients_and_twenty_adamw_steps_agree_with_pytorch(tmp_path, tokenizer
         optimizer.zero_grad()
         loss.backward()
         if step == 0:
-            _, gradient = stepper.gradient(state, pack(posts, objective), key)
-            ours = to_pytorch(stepper.model(dataclasses.replace(state, params=gradient)))
+            _, gradient = train_step.gradient(state, pack(posts, objective), key)
+            ours = to_pytorch(train_step.model(dataclasses.replace(state, params=gradient)))
             assert_close(ours, {key: value.grad.numpy() for key, value in named.items()}, 2e-6)
         norms.append(torch.nn.utils.clip_grad_norm_(theirs.parameters(), 0.5).item())
         optimizer.step()
         schedule.step()
-        state, report = stepper.step(state, pack(posts, objective), key)
+        state, report = train_step.step(state, pack(posts, objective), key)
         assert report[:2] == pytest.approx((loss.item(), norms[-1]), rel=1e-4)
 
-    after = to_pytorch(stepper.model(state))
+    after = to_pytorch(train_step.model(state))
     assert_close(after, {key: value.detach().numpy() for key, value in named.items()}, 1e-4)
     assert max(norms) > 0.5, "clipping was exercised"
     assert max(np.abs(after[key] - before[key]).max() for key in after) > 1e-2
@@ -201,9 +204,9 @@ def test_gradients_in_half_precision_stay_near_pytorchs(
     theirs(**pytorch_inputs(posts, objective, KEY)).loss.backward()
     expected = {name: value.grad.numpy() for name, value in theirs.named_parameters()}
 
-    stepper, state = start(tmp_path, objective, devices, dtype)
-    _, gradient = stepper.gradient(state, pack(posts, objective, devices=devices), KEY)
-    ours = to_pytorch(stepper.model(dataclasses.replace(state, params=gradient)))
+    train_step, state = start(tmp_path, objective, devices, dtype)
+    _, gradient = train_step.gradient(state, pack(posts, objective, devices=devices), KEY)
+    ours = to_pytorch(train_step.model(dataclasses.replace(state, params=gradient)))
     scale = 2**15 if dtype == "float16" else 1
     error = optax.tree.norm({name: ours[name] / scale - expected[name] for name in ours})
     assert 1e-5 < error / optax.tree.norm(expected) < tolerance
@@ -212,10 +215,12 @@ def test_gradients_in_half_precision_stay_near_pytorchs(
 @pytest.mark.parametrize("name", ["masked", "classifier"])
 def test_a_batch_of_padding_has_no_loss_and_no_gradient(tiny, tokenizer, name):
     objective = objective_named(name, tokenizer)
-    stepper, state = start(tiny, objective)
-    (batch,) = Packer((Shape(24, 768),), 64, 2, objective.demand).pack(some_posts(tokenizer, 1))
-    padding = jax.tree.map(lambda shares: shares[1:], batch)
-    loss, gradient = stepper.gradient(state, [padding], KEY)
+    train_step, state = start(tiny, objective)
+    (batch,) = Packer((Shape(24, 768),), 64, 2, objective.max_predictions).pack(
+        some_posts(tokenizer, 1)
+    )
+    padding = jax.tree.map(lambda shards: shards[1:], batch)
+    loss, gradient = train_step.gradient(state, [padding], KEY)
     assert (loss, optax.tree.norm(gradient)) == (0, 0)
 
 
@@ -224,7 +229,7 @@ def test_class_weights_and_the_focal_loss_agree_with_pytorch(tokenizer, several)
     posts = dataclasses.replace(some_posts(tokenizer, 6), labels=np.array([0, 0, 0, 1, 1, 2]))
     sets = ((0,), (0, 1), (2,)) if several else ()
     dataset = Dataset("", posts, posts, posts, LABELS, 64, 64, "", label_sets=sets)
-    question = Question(None, None, posts.labels, np.arange(6) < 5)
+    inputs = LossInputs(None, None, posts.labels, np.arange(6) < 5)
     logits = torch.randn(6, 3, generator=torch.Generator().manual_seed(0))
     if several:
         truth = torch.tensor([[1.0, 0, 0], [1, 1, 0], [0, 0, 1]])[posts.labels]
@@ -241,15 +246,15 @@ def test_class_weights_and_the_focal_loss_agree_with_pytorch(tokenizer, several)
         (False, 0, loss()),
         (True, 2, weighted * (1 - (-loss()).exp()) ** 2),
     ]:
-        recipe = samples.recipe(class_weights=weights, focal_gamma=gamma)
-        ours = classification_of(recipe, dataset).loss_sums(logits.numpy(), question)
+        train_config = samples.train_config(class_weights=weights, focal_gamma=gamma)
+        ours = classification_of(train_config, dataset).loss_sums(logits.numpy(), inputs)
         assert ours["cross_entropy"] == pytest.approx(5 * losses[:5].mean().item(), rel=1e-5)
 
 
 def test_posts_with_nothing_to_mask_have_a_finite_loss(tiny, tokenizer):
     objective = objective_named("masked", tokenizer)
-    stepper, state = start(tiny, objective)
-    _, report = stepper.step(state, pack(samples.encode(tokenizer, ["", ""]), objective), KEY)
+    train_step, state = start(tiny, objective)
+    _, report = train_step.step(state, pack(samples.encode(tokenizer, ["", ""]), objective), KEY)
     assert report[:2] == (0, 0)
 
 
@@ -258,13 +263,13 @@ def test_an_overflow_in_float16_skips_the_step_and_is_counted(tiny, tokenizer):
     batches = pack(some_posts(tokenizer), objective)
     exact, exact_state = start(tiny, objective)
     _, expected = exact.step(exact_state, batches, KEY)
-    stepper, state = start(tiny, objective, dtype="float16")
-    state, report = stepper.step(state, batches, KEY)
+    train_step, state = start(tiny, objective, dtype="float16")
+    state, report = train_step.step(state, batches, KEY)
     assert tuple(report) == pytest.approx(tuple(map(float, expected)), rel=0.01)
 
     before = jax.tree.map(np.array, (state.params, state.optimizer))
     scale = dataclasses.replace(state.loss_scale, factor=state.loss_scale.factor * 2**9)
-    state, _ = stepper.step(dataclasses.replace(state, loss_scale=scale), batches, KEY)
+    state, _ = train_step.step(dataclasses.replace(state, loss_scale=scale), batches, KEY)
     assert_close((state.params, state.optimizer), before, 0)
     assert (state.loss_scale.factor, state.loss_scale.skipped_steps) == (2**23, 1)
 
@@ -301,9 +306,11 @@ def test_no_work_goes_on_logits_or_last_layer_outputs_that_the_loss_does_not_rea
         tmp_path, vocab_size=vocabulary, hidden_size=hidden, intermediate_size=inner
     )
     objective = objective_named("masked", tokenizer)
-    stepper, state = start(tmp_path, objective)
-    batches = Packer((Shape(16, slots),), 64, 1, objective.demand).pack(some_posts(tokenizer))
-    program = jax.jit(stepper.gradient).lower(state, batches, KEY)
+    train_step, state = start(tmp_path, objective)
+    batches = Packer((Shape(16, slots),), 64, 1, objective.max_predictions).pack(
+        some_posts(tokenizer)
+    )
+    program = jax.jit(train_step.gradient).lower(state, batches, KEY)
 
     shapes = re.findall(r"tensor<((?:\d+x)+)f32>", program.as_text())
     assert max(math.prod(map(int, shape.split("x")[:-1])) for shape in shapes) == slots * vocabulary
@@ -316,11 +323,11 @@ def test_no_work_goes_on_logits_or_last_layer_outputs_that_the_loss_does_not_rea
 
 def test_the_surrogate_softmax_scores_63000_labels_as_pytorch_does(tiny, tokenizer):
     objective, posts = Surrogate(), some_posts(tokenizer, 8)
-    stepper, state = start(tiny, objective, labels=tuple(map(str, range(63_000))))
-    model = stepper.model(state)
+    train_step, state = start(tiny, objective, labels=tuple(map(str, range(63_000))))
+    model = train_step.model(state)
     logits = torch.tensor(np.array([post[0] for post in samples.outputs_by_post(model, posts)]))
     labels = logits.argsort(descending=True)[range(8), [0, 0, 1, 4, 4, 5, 99, 62_999]]
     batches = pack(dataclasses.replace(posts, labels=labels.numpy()), objective, rows=2)
     loss = torch.nn.functional.cross_entropy(logits, labels).item()
     expected = {"loss": loss, "top1": 2 / 8, "top5": 5 / 8}
-    assert stepper.evaluate(model, batches, KEY) == pytest.approx(expected)
+    assert train_step.evaluate(model, batches, KEY) == pytest.approx(expected)

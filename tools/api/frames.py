@@ -7,12 +7,12 @@ from typing import Any
 import pyarrow
 
 from ...errors import InputError
-from ...input_pipeline.files.places import typed_path
+from ...input_pipeline.storage.paths import parse_path
 from ...input_pipeline.tables import parquet
-from ...input_pipeline.tables.rows import Reading, as_text
+from ...input_pipeline.tables.rows import ReadOptions, as_text
 from ...input_pipeline.tables.table import SUFFIXES, Table, suffix_of
 
-PathLike = str | os.PathLike[str]
+StrPath = str | os.PathLike[str]
 Texts = Any
 """One text, several, or a data frame or file with a column of them."""
 
@@ -20,7 +20,7 @@ Texts = Any
 def texts_of(texts: Texts, text_column: str | None = None) -> list[str]:
     if not is_table(texts := listed(texts)):
         return [as_text(cell) for cell in texts]
-    table = table_of(texts, Reading(text_column))
+    table = table_of(texts, ReadOptions(text_column))
     return [row.text(table.text_column) for row in table.rows()]
 
 
@@ -47,13 +47,13 @@ def _cells(column: Any) -> list[Any]:
     """Python's own values, with None for each library's way of saying that one is missing."""
     column = column.to_pylist() if hasattr(column, "to_pylist") else column
     values = (value.tolist() if hasattr(value, "tolist") else value for value in column)
-    plain = (list(it) if isinstance(it, tuple | set) else it for it in values)
-    return [None if type(it).__name__ in ("NAType", "NaTType") else it for it in plain]
+    plain = (list(value) if isinstance(value, tuple | set) else value for value in values)
+    return [None if type(value).__name__ in ("NAType", "NaTType") else value for value in plain]
 
 
-def table_of(data: Any, reading: Reading) -> Table:
+def table_of(data: Any, read_options: ReadOptions) -> Table:
     if isinstance(data, str | os.PathLike):
-        return Table.open(typed_path(str(data)), reading)
+        return Table.open(parse_path(str(data)), read_options)
     if isinstance(data, pyarrow.Table):
         data = parquet.records(data)
     if isinstance(data, dict) or hasattr(data, "columns"):
@@ -64,4 +64,4 @@ def table_of(data: Any, reading: Reading) -> Table:
         data = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
     if not all(isinstance(row, dict) for row in data):
         raise InputError("the texts have no labels; give `labels`, or a data frame with both")
-    return Table.of(data, reading.text_column)
+    return Table.of(data, read_options.text_column)

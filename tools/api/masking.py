@@ -2,23 +2,23 @@
 
 import dataclasses
 import functools
-from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Int, PRNGKeyArray
 
+from ...configs.options import FinetuneOptions
 from ...errors import unknown_name
 from ...input_pipeline import masking
 from ...input_pipeline.batch import PADDING, Batch
-from ...input_pipeline.files.model_names import find_model
 from ...input_pipeline.labelled.encoding import note_cut
+from ...input_pipeline.masking import Masked
 from ...input_pipeline.text.cues import Kind
 from ...input_pipeline.text.normalize import normalize
 from ...input_pipeline.text.tokenizer import Tokenizer
-from ...train.classifier.options import Options
-from .frames import PathLike, Texts, texts_of
+from ...train.model_io.hub import load_tokenizer
+from .frames import StrPath, Texts, texts_of
 
 
 @jax.tree_util.register_dataclass
@@ -34,12 +34,7 @@ class Tokens:
     vocab_size: int = dataclasses.field(metadata={"static": True})
 
 
-class Masked(NamedTuple):
-    ids: Int[Array, "posts length"]
-    selected: Bool[Array, "posts length"]  # where the loss belongs
-
-
-def tokenize(texts: Texts, model: PathLike = Options.init, max_length: int = 64) -> Tokens:
+def tokenize(texts: Texts, model: StrPath = FinetuneOptions.init, max_length: int = 64) -> Tokens:
     """Cleans raw posts, and cuts them up with a model's tokenizer. A long post keeps its end."""
     tokenizer = _tokenizer(str(model))
     posts, cut = tokenizer.encode([normalize(text) for text in texts_of(texts)], max_length)
@@ -64,9 +59,9 @@ def mask(tokens: Tokens, key: PRNGKeyArray, cues: str = "both") -> Masked:
     places, unused = jnp.where(tokens.attention_mask, rows, PADDING), jnp.zeros(0, int)
     batch = Batch(tokens.ids, tokens.kinds, tokens.cues, unused, positions, places, *[unused] * 4)
     kinds = masking.CUE_KINDS[cues]
-    return Masked(*masking.mask(batch, key, kinds, tokens.mask_id, tokens.vocab_size))
+    return masking.mask(batch, key, kinds, tokens.mask_id, tokens.vocab_size)
 
 
 @functools.lru_cache(maxsize=1)
 def _tokenizer(model: str) -> Tokenizer:
-    return Tokenizer.load(find_model(model, weights=False))
+    return load_tokenizer(model)

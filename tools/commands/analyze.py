@@ -16,11 +16,11 @@ from ..terminal import print_table
 if TYPE_CHECKING:
     import numpy as np
 
-    from ...input_pipeline.labelled.examples import Example, Labelled
-    from ...train.inference import Runner
+    from ...input_pipeline.labelled.examples import Example, LabelledData
+    from ...train.inference.batch_inference import BatchInference
 
 _MAPPED_TASK, _LENGTH = "emotion", 60  # as in the paper
-_FEWEST_POSTS = 4
+_MIN_POSTS = 4
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,16 +28,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_out_folder(parser, local=True)
     options.add_models(parser)
     options.add_tasks(parser)
-    about = "count the test posts that this corpus holds; without --init, do only that"
-    parser.add_argument("--corpus", type=options.place, metavar="DIR", help=about)
+    help_text = "count the test posts that this corpus holds; without --init, do only that"
+    parser.add_argument("--corpus", type=options.place, metavar="DIR", help=help_text)
     options.add_precision(parser, "float32")
     options.add_seed(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
     from ...input_pipeline.corpus.overlap import count_overlap
-    from ...input_pipeline.files.outputs import new_folder, require_unused, write_json
     from ...input_pipeline.labelled.examples import TEST
+    from ...input_pipeline.storage.outputs import new_folder, require_unused, write_json
     from ...input_pipeline.tasks.catalogue import choose_tasks
 
     require_unused(arguments.out)
@@ -45,7 +45,9 @@ def run(arguments: argparse.Namespace) -> None:
     tasks = [task.read(arguments.data) for task in chosen]
     analysis: dict[str, Any] = {}
     if arguments.corpus:
-        tests = {it.name: [it.examples[row].text for row in it.rows_in(TEST)] for it in tasks}
+        tests = {
+            task.name: [task.examples[row].text for row in task.rows_in(TEST)] for task in tasks
+        }
         analysis["overlap"] = {
             name: {"test_posts": len(tests[name]), "in_corpus": count}
             for name, count in count_overlap(arguments.corpus, tests).items()
@@ -58,29 +60,34 @@ def run(arguments: argparse.Namespace) -> None:
         write_json(out / "analysis.json", analysis)
 
 
-def _lay_out(tasks: list["Labelled"], arguments: argparse.Namespace, path: Any) -> dict[str, Any]:
+def _lay_out(
+    tasks: list["LabelledData"], arguments: argparse.Namespace, path: Any
+) -> dict[str, Any]:
     import numpy as np
 
     from ...input_pipeline.labelled.examples import DEV, TEST
-    from ...train.benchmark import geometry
-    from ...train.benchmark.contenders import open_models
-    from ...train.inference import Runner
-    from ..experiments.pictures import draw_maps
+    from ...train.inference.batch_inference import BatchInference
+    from ..reproduce.pragmatic import geometry
+    from ..reproduce.pragmatic.model_names import open_models
+    from ..reproduce.pragmatic.plots import draw_maps
 
     # The paper leaves out the tasks with a topic, whose posts would cluster by that.
-    single = {it.name: it for it in tasks if it.examples[0].pair is None}
-    devs = {name: _sample(it, (DEV,), arguments.seed) for name, it in single.items()}
-    devs = {name: rows for name, rows in devs.items() if len(rows) >= _FEWEST_POSTS}
+    single = {task.name: task for task in tasks if task.examples[0].pair is None}
+    devs = {name: _sample(task, (DEV,), arguments.seed) for name, task in single.items()}
+    devs = {name: rows for name, rows in devs.items() if len(rows) >= _MIN_POSTS}
     if not devs:
-        raise InputError(f"no task has {_FEWEST_POSTS} dev posts and no topic; add one to --tasks")
+        raise InputError(f"no task has {_MIN_POSTS} dev posts and no topic; add one to --tasks")
     mapped = _MAPPED_TASK if _MAPPED_TASK in devs else next(iter(devs))
     shown = _sample(single[mapped], (DEV, TEST), arguments.seed)
 
     models, maps = {}, {}
     for name, folder in open_models(arguments.init or [options.DEFAULT_MODEL]).items():
-        runner, by_task = Runner(folder, arguments.precision, head=False), {}
+        runner, by_task = BatchInference(folder, arguments.precision, head=False), {}
         for task, rows in devs.items():
-            states, labels = _states(runner, rows), np.array([it.labels[0] for it in rows])
+            states, labels = (
+                _states(runner, rows),
+                np.array([example.labels[0] for example in rows]),
+            )
             by_task[task] = {
                 "uniformity": geometry.uniformity(states),
                 "tolerance": geometry.tolerance(states, labels),
@@ -91,20 +98,22 @@ def _lay_out(tasks: list["Labelled"], arguments: argparse.Namespace, path: Any) 
         } | {"tasks": by_task}
         maps[name] = geometry.flat_map(_states(runner, shown), arguments.seed)
     draw_maps(maps, [example.labels[0] for example in shown], path)
-    rows = [(name, it["uniformity"], it["tolerance"] or "") for name, it in models.items()]
+    rows = [
+        (name, scores["uniformity"], scores["tolerance"] or "") for name, scores in models.items()
+    ]
     print_table([(f"mean of {len(devs)} tasks", "uniformity", "tolerance"), *rows])
     return {"models": models, "t_sne_task": mapped}
 
 
-def _sample(labelled: "Labelled", splits: tuple[str, ...], seed: int) -> list["Example"]:
-    from ...input_pipeline.order import sample
-    from ...train.benchmark.geometry import MOST_POSTS
+def _sample(labelled: "LabelledData", splits: tuple[str, ...], seed: int) -> list["Example"]:
+    from ...input_pipeline.sampler import sample
+    from ..reproduce.pragmatic.geometry import MAX_POSTS
 
     rows = [example for example in labelled.examples if example.split in splits]
-    return [rows[row] for row in sample(len(rows), MOST_POSTS, seed)]
+    return [rows[row] for row in sample(len(rows), MAX_POSTS, seed)]
 
 
-def _states(runner: "Runner", rows: list["Example"]) -> "np.ndarray":
+def _states(runner: "BatchInference", rows: list["Example"]) -> "np.ndarray":
     from ...input_pipeline.labelled.encoding import encode_texts, note_cut
 
     length = min(_LENGTH, runner.folder.config.max_length)

@@ -1,4 +1,4 @@
-"""Add made-up variants of a table's training rows.
+"""Add synthetic variants of a table's training rows.
 
 A new row names its original in the column made_from. `finetune` learns from it only when it
 learns from that original, and no command tunes or scores on it.
@@ -42,14 +42,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_init(parser)
     parser.set_defaults(init=None)
     options.add_number(parser, "--copies", 1, "of each row", highest=100)
-    about = "the share of a text's words to change (default: 0.1)"
-    parser.add_argument("--rate", type=options.up_to(1), metavar="P", help=about)
-    about = "copy only the rows that have this value in this column"
-    parser.add_argument("--only", metavar="C=VALUE", help=about)
-    about = "for eda, WordNet's dict folder (default: the nearest words in --init's embeddings)"
-    parser.add_argument("--wordnet", type=options.place, metavar="DIR", help=about)
+    help_text = "the share of a text's words to change (default: 0.1)"
+    parser.add_argument("--rate", type=options.up_to(1), metavar="P", help=help_text)
+    help_text = "copy only the rows that have this value in this column"
+    parser.add_argument("--only", metavar="C=VALUE", help=help_text)
+    help_text = "for eda, WordNet's dict folder (default: the nearest words in --init's embeddings)"
+    parser.add_argument("--wordnet", type=options.place, metavar="DIR", help=help_text)
     options.add_translators(parser)
-    options.add_reading(parser)
+    options.add_read_options(parser)
     options.add_columns(parser, "split")
     options.add_seed(parser)
 
@@ -74,7 +74,7 @@ def run(arguments: argparse.Namespace) -> None:
     chosen = _chosen(table, rows, arguments)
     check_writable(arguments.out, total + arguments.copies * len(chosen))
 
-    from ...train.augment.methods import Augmentation
+    from ...train.workflows.augment.methods import Augmentation
 
     given = {name: value for name in _METHODS_OF if (value := vars(arguments)[name])}
     how = {"method": arguments.method, "init": options.DEFAULT_MODEL, **given}
@@ -96,7 +96,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 def _chosen(table: "Table", rows: list["Row"], arguments: argparse.Namespace) -> list["Row"]:
     """The real training rows that have a text."""
-    from ...input_pipeline.labelled.examples import MADE_FROM, TRAIN, folded
+    from ...input_pipeline.labelled.examples import MADE_FROM, TRAIN, fold_label
     from ...input_pipeline.labelled.reader import split_column, split_of
 
     split, source = split_column(table, arguments.split_column), table.find((MADE_FROM,))
@@ -106,7 +106,9 @@ def _chosen(table: "Table", rows: list["Row"], arguments: argparse.Namespace) ->
         name, equals, value = arguments.only.partition("=")
         if not (equals and (column := table.find((name,)))):
             raise InputError(f"--only names no column of {table.path}; write it as COLUMN=VALUE")
-        rows = [row for row in rows if folded(row.text(column).strip()) == folded(value.strip())]
+        rows = [
+            row for row in rows if fold_label(row.text(column).strip()) == fold_label(value.strip())
+        ]
     if not rows:
         wanted = f" with {arguments.only}" if arguments.only else ""
         raise InputError(f"{table.path} has no training row{wanted}; check the table and the flags")

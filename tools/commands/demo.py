@@ -25,14 +25,14 @@ _CAVEAT = "The sample is synthetic and model-labelled. Its scores prove nothing 
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    about = "a new folder in which to keep everything (default: keep nothing)"
-    parser.add_argument("--out", type=options.local_path, metavar="DIR", help=about)
+    help_text = "a new folder in which to keep everything (default: keep nothing)"
+    parser.add_argument("--out", type=options.local_path, metavar="DIR", help=help_text)
     options.add_init(parser, _MODEL)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from ...input_pipeline.files.model_names import find_model
-    from ...input_pipeline.files.outputs import require_unused
+    from ...input_pipeline.storage.outputs import require_unused
+    from ...train.model_io.hub import find_model
 
     if arguments.out:
         require_unused(arguments.out)
@@ -50,7 +50,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _chain(model: str) -> None:
-    from ...train.saved.workdir import drop_checkpoints
+    from ...train.run.workdir import drop_checkpoints
 
     _run("Prepare", prepare, f"posts.txt --out corpus --tokenizer {model} --min-label-count 5")
     _run("See pragmatic masking", inspect, f"shown.txt --tokenizer {model}")
@@ -91,7 +91,7 @@ def _write_sample(folder: Path) -> None:
 
     The other half are new to the surrogate model, and so can be scored.
     """
-    from ...input_pipeline.files.outputs import write_text
+    from ...input_pipeline.storage.outputs import write_text
     from ...input_pipeline.tables.writer import write_table
 
     source = importlib.resources.files("pragmax.tools") / "demo_sample.json"

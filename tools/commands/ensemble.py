@@ -23,12 +23,12 @@ _FOR_DEV = (
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("models", nargs="+", metavar="MODEL", help=options.MODEL_HELP)
     options.add_out_folder(parser, local=True)
-    about = "default: weighted with --dev, and mean without"
-    parser.add_argument("--method", choices=("weighted", "mean", "vote"), help=about)
-    about = "a table to tune on; rows that a member learned from are left out"
-    parser.add_argument("--dev", type=options.place, metavar="FILE", help=about)
+    help_text = "default: weighted with --dev, and mean without"
+    parser.add_argument("--method", choices=("weighted", "mean", "vote"), help=help_text)
+    help_text = "a table to tune on; rows that a member learned from are left out"
+    parser.add_argument("--dev", type=options.place, metavar="FILE", help=help_text)
     options.add_threshold(parser)
-    options.add_reading(parser)
+    options.add_read_options(parser)
     options.add_labels(parser)
     options.add_columns(parser, "pair", "split")
     options.add_precision(parser, "float32")
@@ -36,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from ...input_pipeline.files.outputs import new_folder, require_unused
+    from ...input_pipeline.storage.outputs import new_folder, require_unused
 
     method = arguments.method or ("weighted" if arguments.dev else "mean")
     if method == "weighted" and not arguments.dev:
@@ -47,20 +47,20 @@ def run(arguments: argparse.Namespace) -> None:
     options.refuse_unused_flags(arguments, unused)
     require_unused(arguments.out)
 
-    from ...train.classifier.ensembling import Joining, Tuning
-    from ...train.predictor import Predictor
-    from ...train.saved.ensemble import open_model
+    from ...train.inference.predictor import Predictor
+    from ...train.model_io.ensemble import open_model
+    from ...train.workflows.ensemble import EnsembleBuilder, TuningData
     from ..model_tables import read_labelled_for
 
-    joining = Joining([open_model(name) for name in arguments.models], arguments.threshold)
+    builder = EnsembleBuilder([open_model(name) for name in arguments.models], arguments.threshold)
     tuning = None
     if arguments.dev:
-        (table,) = read_labelled_for(joining.description, [arguments.dev], arguments)
-        tuning = Tuning(joining.unlearned(table), logits := [])
-        for member in joining.members:
+        (table,) = read_labelled_for(builder.metadata, [arguments.dev], arguments)
+        tuning = TuningData(builder.unlearned(table), logits := [])
+        for member in builder.members:
             predictor = Predictor(member, arguments.precision or "float32")
             predictor.check_pairs(bool(table.columns["pair"]))
             logits.append(predictor.on_examples(tuning.rows.examples))
     with new_folder(arguments.out) as scratch:
-        joining.save(scratch, method, tuning)
+        builder.save(scratch, method, tuning)
     print(f"the {method} ensemble is in {arguments.out}")

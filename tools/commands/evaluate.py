@@ -20,13 +20,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_model(parser)
     parser.add_argument("file", type=options.place, metavar="FILE", help=options.TABLE_HELP)
     parser.add_argument("--json", action="store_true", help="print the scores as JSON")
-    about = "the table that the model learned from, for a TF-IDF baseline"
-    parser.add_argument("--train", type=options.place, metavar="FILE", help=about)
-    about = "write a report to this new .html file"
-    parser.add_argument("--report", type=options.place, metavar="FILE", help=about)
-    about = "write the scored rows to this new table, likely wrong labels first"
-    parser.add_argument("--predictions", type=options.place, metavar="FILE", help=about)
-    options.add_reading(parser)
+    help_text = "the table that the model learned from, for a TF-IDF baseline"
+    parser.add_argument("--train", type=options.place, metavar="FILE", help=help_text)
+    help_text = "write a report to this new .html file"
+    parser.add_argument("--report", type=options.place, metavar="FILE", help=help_text)
+    help_text = "write the scored rows to this new table, likely wrong labels first"
+    parser.add_argument("--predictions", type=options.place, metavar="FILE", help=help_text)
+    options.add_read_options(parser)
     options.add_labels(parser)
     options.add_columns(parser, "pair", "split")
     options.add_precision(parser, "float32")
@@ -41,9 +41,9 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.predictions:
         check_writable(arguments.predictions)
 
-    from ...train.classifier.assessment import assess
-    from ...train.predictor import Predictor
-    from ...train.saved.ensemble import open_model
+    from ...train.inference.predictor import Predictor
+    from ...train.model_io.ensemble import open_model
+    from ...train.workflows.evaluate import evaluate
     from ..model_tables import read_labelled_for
     from ..report.page import write_report
     from ..report.predictions import SourceRows
@@ -52,16 +52,16 @@ def run(arguments: argparse.Namespace) -> None:
     model = open_model(arguments.model, unfinished=arguments.unfinished)
     predictor = Predictor(model, arguments.precision)
     paths = [path for path in (arguments.file, arguments.train) if path]
-    tables = read_labelled_for(model.description, paths, arguments)
+    tables = read_labelled_for(model.metadata, paths, arguments)
     for table in tables:
         predictor.check_pairs(bool(table.columns["pair"]))
-    assessment = assess(predictor, *tables)
+    evaluation = evaluate(predictor, *tables)
     if arguments.predictions:
-        SourceRows.of(assessment.scored).write(arguments.predictions, assessment)
+        SourceRows.of(evaluation.scored).write(arguments.predictions, evaluation)
     if arguments.report:
-        write_report(arguments.report, assessment, arguments.predictions)
+        write_report(arguments.report, evaluation, arguments.predictions)
     if arguments.json:
-        log.info(assessment.method)
-        print(json.dumps(assessment.scores, ensure_ascii=False))
+        log.info(evaluation.method)
+        print(json.dumps(evaluation.scores, ensure_ascii=False))
     else:
-        print_scores(assessment.scores)
+        print_scores(evaluation.scores)

@@ -12,13 +12,13 @@ from .. import options
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_model(parser)
     options.add_out_folder(parser, local=True)
-    about = "export a surrogate model with its hashtag or emoji head, not as a bare encoder"
-    parser.add_argument("--keep-head", action="store_true", help=about)
+    help_text = "export a surrogate model with its hashtag or emoji head, not as a bare encoder"
+    parser.add_argument("--keep-head", action="store_true", help=help_text)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from ...train.saved.export import export
-    from ...train.saved.model_folder import ModelFolder
+    from ...train.export.transformers import export
+    from ...train.model_io.folder import ModelFolder
 
     folder = ModelFolder.open(arguments.model, unfinished=arguments.unfinished)
     difference = export(folder, arguments.out, keep_head=arguments.keep_head)

@@ -26,23 +26,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="which cues are masked first; none is random masking (default: %(default)s)",
     )
     options.add_tokenizer(parser)
-    options.add_reading(parser)
+    options.add_read_options(parser)
     options.add_max_length(parser, 64, highest=256)
     options.add_seed(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from ...input_pipeline.files.model_names import find_model
-    from ...input_pipeline.tables.rows import Broken
-    from ...input_pipeline.text.tokenizer import Tokenizer
+    from ...input_pipeline.tables.rows import RowError
+    from ...train.model_io.hub import load_tokenizer
     from ..masked_posts import mask_posts
 
     table = options.open_table(arguments)
-    tokenizer = Tokenizer.load(find_model(arguments.tokenizer, weights=False))
+    tokenizer = load_tokenizer(arguments.tokenizer)
 
     def texts() -> Iterator[str]:
         for row in table.rows_and_faults():
-            if isinstance(row, Broken):
+            if isinstance(row, RowError):
                 log.warning("%s, line %d: %s; skipped", table.path, row.line, row.reason)
             else:
                 yield row.text(table.text_column)

@@ -29,8 +29,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         options.add_config(each)
         each.add_argument("--workdir", required=True, metavar="DIR", help="as the run will see it")
         each.add_argument("--name", help="of the TPU or the job (default: from --workdir)")
-        about = "print the script, and do not run it"
-        each.add_argument("--print", "--dry-run", action="store_true", help=about)
+        help_text = "print the script, and do not run it"
+        each.add_argument("--print", "--dry-run", action="store_true", help=help_text)
 
     tpu.add_argument("--target", required=True, help="such as tpu-v4-8 or tpu-v5e-64")
     tpu.add_argument("--zone", required=True, help="such as us-central2-b")
@@ -40,19 +40,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_number(slurm, "--nodes", 1, "machines")
     options.add_number(slurm, "--gpus", 8, "on each")
     slurm.add_argument("--time", default="2-00:00:00", help="the limit (default: %(default)s)")
-    about = "any other option of sbatch, such as partition=gpu or mem=64G; may be repeated"
-    slurm.add_argument("--sbatch", action="append", default=[], metavar="KEY=VALUE", help=about)
+    help_text = "any other option of sbatch, such as partition=gpu or mem=64G; may be repeated"
+    slurm.add_argument("--sbatch", action="append", default=[], metavar="KEY=VALUE", help=help_text)
 
 
 def run(arguments: argparse.Namespace) -> None:
     from ...configs.loader import load_stages
-    from ...train.recipe import Recipe
+    from ...train.config import TrainConfig
     from ..scale import scripts
 
     overrides = options.overrides(arguments.overrides)
     stages = load_stages(arguments.config, overrides)
     for settings in stages.values():
-        Recipe.from_settings(settings)  # a fault should not wait in a queue to be found
+        TrainConfig.from_settings(settings)  # a fault should not wait in a queue to be found
     flags = [f"--config.{key}={value}" for key, value in overrides.items()]
     flags.append(f"--workdir={arguments.workdir}")
     name = _name(arguments.name, arguments.workdir)
@@ -92,7 +92,7 @@ def _check_for_tpu(target: Target, workdir: str, spot: bool, stages: list[dict[s
         raise InputError("a preempted TPU loses its disk; give a gs:// bucket as --workdir")
     model = stages[0]["init_from"]
     paths = [workdir, *(settings["data.path"] for settings in stages)]
-    for path in paths + [model] * Path(model).exists():
+    for path in [*paths, model] if Path(model).exists() else paths:
         if not path.startswith(("gs://", "/")):
             raise InputError(
                 f"the TPU cannot see {path}; give a gs:// bucket, "

@@ -28,8 +28,8 @@ if TYPE_CHECKING:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_config(parser)
     parser.add_argument("--target", required=True, help="such as tpu-v4-8 or v100-8")
-    about = "percent of the peak FLOP/s that the hours assume"
-    options.add_number(parser, "--efficiency", 30, about, highest=100)
+    help_text = "percent of the peak FLOP/s that the hours assume"
+    options.add_number(parser, "--efficiency", 30, help_text, highest=100)
     parser.add_argument("--json", action="store_true", help="print the plan as JSON")
 
 
@@ -42,24 +42,27 @@ def run(arguments: argparse.Namespace) -> None:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")  # nor report that it finds none
 
     from ...flax_models.config import EncoderConfig
-    from ...input_pipeline.files.manifests import read_json
-    from ...input_pipeline.files.model_names import find_model
+    from ...input_pipeline.storage.manifests import read_json
     from ...input_pipeline.text.tokenizer import Tokenizer
-    from ...train.recipe import Recipe
+    from ...train.config import TrainConfig
+    from ...train.model_io.hub import find_model
     from ..scale.planning import plan
 
-    recipes = {
-        name or arguments.config: Recipe.from_settings(
+    train_configs = {
+        name or arguments.config: TrainConfig.from_settings(
             keys | {"data.path": keys["data.path"] or ""}
         )
         for name, keys in stages.items()
     }
-    if any(recipe.network for recipe in recipes.values()):
+    if any(train_config.network for train_config in train_configs.values()):
         raise InputError("a recurrent network is small enough to need no plan; run it as it is")
-    folder = find_model(next(iter(recipes.values())).init_from, weights=False)
+    folder = find_model(next(iter(train_configs.values())).init_from, weights=False)
     config = EncoderConfig.from_json(read_json(folder / "config.json"))
     tokenizer, efficiency = Tokenizer.load(folder), arguments.efficiency / 100
-    plans = {name: plan(it, config, tokenizer, target, efficiency) for name, it in recipes.items()}
+    plans = {
+        name: plan(stage, config, tokenizer, target, efficiency)
+        for name, stage in train_configs.items()
+    }
     (_print_json if arguments.json else _print_plans)(plans, target, efficiency)
 
 

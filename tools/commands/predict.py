@@ -21,9 +21,9 @@ from ...errors import InputError
 from .. import options
 
 if TYPE_CHECKING:
-    from ...input_pipeline.files.places import Place
+    from ...input_pipeline.storage.paths import PathLike
     from ...input_pipeline.tables.table import Table
-    from ...train.predictor import Predictor
+    from ...train.inference.predictor import Predictor
 
 log = logging.getLogger(__name__)
 
@@ -32,10 +32,10 @@ _STANDARD = Path("-")
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_model(parser)
-    about = f"{options.TABLE_HELP}; or -, for a post a line on standard input"
-    parser.add_argument("file", type=options.place, metavar="FILE", help=about)
+    help_text = f"{options.TABLE_HELP}; or -, for a post a line on standard input"
+    parser.add_argument("file", type=options.place, metavar="FILE", help=help_text)
     options.add_out_table(parser, _STANDARD)
-    options.add_reading(parser)
+    options.add_read_options(parser)
     options.add_columns(parser, "pair")
     options.add_precision(parser, "float32")
 
@@ -53,20 +53,20 @@ def run(arguments: argparse.Namespace) -> None:
         return _predict(typed, arguments)
 
 
-def _predict(file: "Place", arguments: argparse.Namespace) -> None:
+def _predict(file: "PathLike", arguments: argparse.Namespace) -> None:
     from tqdm import tqdm
 
     from ...input_pipeline.labelled.encoding import note_cut
-    from ...input_pipeline.tables.table import refuse_unused_reading
+    from ...input_pipeline.tables.table import refuse_unused_read_options
     from ...input_pipeline.tables.writer import check_writable, write_delimited, write_table
-    from ...train.predictor import Predictor
-    from ...train.saved.ensemble import open_model
+    from ...train.inference.predictor import Predictor
+    from ...train.model_io.ensemble import open_model
     from .. import model_tables
 
     model, out = open_model(arguments.model, unfinished=arguments.unfinished), arguments.out
-    table = model_tables.open_for(model.description, file, options.reading(arguments))
-    refuse_unused_reading(options.reading(arguments), [table])
-    pair_column = model_tables.pair_column(model.description, table, arguments.pair_column)
+    table = model_tables.open_for(model.metadata, file, options.read_options(arguments))
+    refuse_unused_read_options(options.read_options(arguments), [table])
+    pair_column = model_tables.pair_column(model.metadata, table, arguments.pair_column)
     columns, total = table.survey()
     if out != _STANDARD:
         check_writable(out, total)
@@ -92,8 +92,8 @@ def _predicted_rows(
     rows = table.rows()
     while chunk := list(itertools.islice(rows, predictor.chunk_size)):
         pairs = [row.text(pair_column) for row in chunk] if pair_column else None
-        chances = predictor.predict([row.text(table.text_column) for row in chunk], pairs)
-        rounded = chances.astype(float).round(7).tolist()
-        for row, names, values in zip(chunk, predictor.named(chances), rounded, strict=True):
+        probs = predictor.predict([row.text(table.text_column) for row in chunk], pairs)
+        rounded = probs.astype(float).round(7).tolist()
+        for row, names, values in zip(chunk, predictor.named(probs), rounded, strict=True):
             cells = [None] * len(added) if names is None else [";".join(names), *values]
             yield row.cells | dict(zip(added, cells, strict=True))

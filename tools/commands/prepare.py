@@ -19,15 +19,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_posts(parser)
     options.add_out_folder(parser)
     options.add_tokenizer(parser)
-    options.add_reading(parser)
-    about = "drop posts tagged otherwise (default: en for an English tokenizer, else any)"
-    parser.add_argument("--language", metavar="CODE", help=about)
+    options.add_read_options(parser)
+    help_text = "drop posts tagged otherwise (default: en for an English tokenizer, else any)"
+    parser.add_argument("--language", metavar="CODE", help=help_text)
     options.add_number(parser, "--min-words", 5, "drop shorter posts", lowest=0)
     options.add_number(parser, "--min-label-count", 200, "drop rarer surrogate labels")
     options.add_max_length(parser, 64, highest=256)
     options.add_number(parser, "--workers", None, "processes (default: one a core)", highest=1024)
-    about = "run on Apache Beam, such as with DataflowRunner, or FnApiRunner on this machine"
-    parser.add_argument("--beam-runner", metavar="RUNNER", help=about)
+    help_text = "run on Apache Beam, such as with DataflowRunner, or FnApiRunner on this machine"
+    parser.add_argument("--beam-runner", metavar="RUNNER", help=help_text)
     parser.add_argument(
         "--beam-option",
         action="append",
@@ -38,12 +38,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from ...input_pipeline.corpus.prepare import Options, prepare
+    from ...input_pipeline.corpus.prepare import PrepareOptions, prepare
+    from ...train.model_io.hub import load_tokenizer
 
     on_beam, here = {"workers": "this machine's cores"}, {"beam_option": "--beam-runner"}
     options.refuse_unused_flags(arguments, on_beam if arguments.beam_runner else here)
-    given = {field.name: getattr(arguments, field.name) for field in dataclasses.fields(Options)}
-    print_summary(prepare(arguments.posts, arguments.out, Options(**given)))
+    given = {
+        field.name: getattr(arguments, field.name) for field in dataclasses.fields(PrepareOptions)
+    }
+    tokenizer = load_tokenizer(arguments.tokenizer)
+    print_summary(prepare(arguments.posts, arguments.out, tokenizer, PrepareOptions(**given)))
 
 
 def print_summary(manifest: "Manifest") -> None:

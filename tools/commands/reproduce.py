@@ -10,7 +10,8 @@ examples:
 import argparse
 
 from .. import options
-from ..experiments import benchmark, pcl
+from ..reproduce.pcl import command as pcl
+from ..reproduce.pragmatic import command as benchmark
 
 # Each one's module, what it does, and the end of its example.
 _EXPERIMENTS = {

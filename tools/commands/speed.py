@@ -18,7 +18,7 @@ from typing import Any
 
 from ...errors import InputError
 from .. import options
-from ..speed.works import MAX_LENGTH, POOL_BATCHES, WORKS, Work, Workload
+from ..speed.cases import CASES, MAX_LENGTH, POOL_BATCHES, BenchmarkCase, Workload
 from ..terminal import print_table
 
 log = logging.getLogger(__name__)
@@ -27,9 +27,9 @@ log = logging.getLogger(__name__)
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_posts(parser)
     options.add_init(parser)
-    about = f"any of {', '.join(WORKS)} (default: all)"
+    help_text = f"any of {', '.join(CASES)} (default: all)"
     parser.add_argument(
-        "--works", nargs="+", choices=WORKS, default=list(WORKS), metavar="WORK", help=about
+        "--works", nargs="+", choices=CASES, default=list(CASES), metavar="WORK", help=help_text
     )
     options.add_number(parser, "--turns", 3, "for each side", highest=100)
     options.add_number(parser, "--steps-a-turn", 2, "of training")
@@ -39,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--compile", action="store_true", help="time the peer with torch.compile too"
     )
     parser.add_argument("--json", action="store_true", help="print a line of JSON a work")
-    options.add_reading(parser)
+    options.add_read_options(parser)
     options.add_precision(parser, "auto")
     options.add_seed(parser)
 
@@ -47,34 +47,34 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     import numpy as np
 
-    from ...input_pipeline.files.model_names import find_model
     from ...input_pipeline.tables.raw_posts import ANY_LANGUAGE, open_tables, read_posts
     from ...input_pipeline.text.normalize import normalize
     from ...input_pipeline.text.tokenizer import Tokenizer
+    from ...train.model_io.hub import find_model
     from ..speed.race import race
 
     if not importlib.util.find_spec("torch"):
         raise InputError("the peer is PyTorch, which is not installed; run `pip install torch`")
-    works = {name: _resized(WORKS[name], arguments.batch_size) for name in arguments.works}
-    sizes = {name: _pool_size(work, arguments) for name, work in works.items()}
-    draw = random.Random(arguments.seed)
-    tables = open_tables(arguments.posts, options.reading(arguments))
+    works = {name: _resized(CASES[name], arguments.batch_size) for name in arguments.works}
+    sizes = {name: _pool_size(case, arguments) for name, case in works.items()}
+    rng = random.Random(arguments.seed)
+    tables = open_tables(arguments.posts, options.read_options(arguments))
     every_post = read_posts(tables, ANY_LANGUAGE, collections.Counter())
-    sample = heapq.nsmallest(max(sizes.values()), every_post, key=lambda _: draw.random())
+    sample = heapq.nsmallest(max(sizes.values()), every_post, key=lambda _: rng.random())
     if len(sample) < max(sizes.values()):
         raise InputError(
             f"these works need {max(sizes.values()):,} posts, not {len(sample):,}; give more"
         )
     tokenizer = Tokenizer.load(find_model(arguments.init))
 
-    for name, work in works.items():
+    for name, case in works.items():
         log.info("timing %s", name)
         texts = sample[: sizes[name]]
         posts, _ = tokenizer.encode([normalize(text) for text in texts], MAX_LENGTH)
-        labels = np.random.default_rng(arguments.seed).integers(work.labels or 1, size=len(texts))
+        labels = np.random.default_rng(arguments.seed).integers(case.labels or 1, size=len(texts))
         result = race(
             Workload(
-                work=work,
+                case=case,
                 model=arguments.init,
                 precision=arguments.precision,
                 texts=texts,
@@ -85,31 +85,31 @@ def run(arguments: argparse.Namespace) -> None:
             )
         )
         if arguments.json:
-            print(json.dumps({"work": name, "batch_size": work.batch_size, **result}), flush=True)
+            print(json.dumps({"work": name, "batch_size": case.batch_size, **result}), flush=True)
         else:
-            _print_result(work, result)
+            _print_result(case, result)
 
 
-def _resized(work: Work, batch_size: int | None) -> Work:
-    return work._replace(batch_size=batch_size or work.batch_size)
+def _resized(case: BenchmarkCase, batch_size: int | None) -> BenchmarkCase:
+    return case._replace(batch_size=batch_size or case.batch_size)
 
 
-def _pool_size(work: Work, arguments: argparse.Namespace) -> int:
-    if work.config:
-        return POOL_BATCHES * work.batch_size
-    return max(arguments.predicted_posts, arguments.turns * work.batch_size)
+def _pool_size(case: BenchmarkCase, arguments: argparse.Namespace) -> int:
+    if case.config:
+        return POOL_BATCHES * case.batch_size
+    return max(arguments.predicted_posts, arguments.turns * case.batch_size)
 
 
-def _print_result(work: Work, result: dict[str, Any]) -> None:
+def _print_result(case: BenchmarkCase, result: dict[str, Any]) -> None:
     print(
-        f"{work.title}, batch {work.batch_size}: {result['tokens_per_post']:.1f} tokens a post, "
+        f"{case.title}, batch {case.batch_size}: {result['tokens_per_post']:.1f} tokens a post, "
         f"{result['precision']} on {result['device']}"
     )
     rows = [("", "posts/s", "our ratio", "by turn", "of XLA's matmul")]
-    for way, it in result["ways"].items():
-        spread = f"{min(it['ratio_by_turn']):.2f}-{max(it['ratio_by_turn']):.2f}"
-        rate, share = f"{it['posts_per_second']:,.2f}", f"{it['matmul_share']:.0%}"
-        rows.append((way, rate, f"{it['ratio']:.2f}×", spread, share))
+    for way, figures in result["ways"].items():
+        spread = f"{min(figures['ratio_by_turn']):.2f}-{max(figures['ratio_by_turn']):.2f}"
+        rate, share = f"{figures['posts_per_second']:,.2f}", f"{figures['matmul_share']:.0%}"
+        rows.append((way, rate, f"{figures['ratio']:.2f}×", spread, share))
     print_table(rows)
     rates = (f"{name} {rate / 1e9:,.0f}" for name, rate in result["matmul_flops"].items())
     print(f"matmul, in GFLOP/s: {', '.join(rates)}")

@@ -24,17 +24,19 @@ from .. import options
 from ..terminal import print_table
 
 if TYPE_CHECKING:
-    from ...input_pipeline.files.places import Place
+    from ...input_pipeline.storage.paths import PathLike
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_config(parser)
-    about = "for the model, its checkpoints and its logs; a folder, or a gs:// bucket"
-    parser.add_argument("--workdir", required=True, type=options.place, metavar="DIR", help=about)
-    about = "join the other hosts of a TPU pod, or the other tasks of a Slurm or Open MPI job"
-    parser.add_argument("--multihost", action="store_true", help=about)
-    about = "or name the hosts yourself: the address of process 0"
-    parser.add_argument("--coordinator", metavar="HOST:PORT", help=about)
+    help_text = "for the model, its checkpoints and its logs; a folder, or a gs:// bucket"
+    parser.add_argument(
+        "--workdir", required=True, type=options.place, metavar="DIR", help=help_text
+    )
+    help_text = "join the other hosts of a TPU pod, or the other tasks of a Slurm or Open MPI job"
+    parser.add_argument("--multihost", action="store_true", help=help_text)
+    help_text = "or name the hosts yourself: the address of process 0"
+    parser.add_argument("--coordinator", metavar="HOST:PORT", help=help_text)
     options.add_number(parser, "--processes", None, "with --coordinator: how many there are")
     options.add_number(parser, "--process-id", None, "and which this is, from 0", lowest=0)
 
@@ -51,7 +53,7 @@ def run(arguments: argparse.Namespace) -> None:
     train(arguments.config, overrides, arguments.workdir)
 
 
-def train(config: str, overrides: Mapping[str, Any], workdir: "Place") -> None:
+def train(config: str, overrides: Mapping[str, Any], workdir: "PathLike") -> None:
     from ...configs.loader import load_stages
 
     stages = load_stages(config, overrides)
@@ -65,5 +67,9 @@ def train(config: str, overrides: Mapping[str, Any], workdir: "Place") -> None:
         print(f"{stage or workdir}: kept the model of step {results.kept_step} of {results.steps}")
         scored = {"dev before": results.dev_before, "dev": results.dev, "test": results.test}
         if results.dev:
-            rows = [(name, *map(it.__getitem__, results.dev)) for name, it in scored.items() if it]
+            rows = [
+                (name, *map(scores.__getitem__, results.dev))
+                for name, scores in scored.items()
+                if scores
+            ]
             print_table([("", *results.dev), *rows])

@@ -4,10 +4,10 @@ import dataclasses
 import itertools
 from typing import Any, Self
 
-from ...input_pipeline.files.places import Place
-from ...input_pipeline.labelled.examples import Labelled
+from ...input_pipeline.labelled.examples import LabelledData
+from ...input_pipeline.storage.paths import PathLike
 from ...input_pipeline.tables.writer import write_table
-from ...train.classifier.assessment import Assessment
+from ...train.workflows.evaluate import Evaluation
 
 
 @dataclasses.dataclass(frozen=True)
@@ -16,7 +16,7 @@ class SourceRows:
     cells: list[dict[str, Any]]  # of each scored row, as typed
 
     @classmethod
-    def of(cls, scored: Labelled) -> Self:
+    def of(cls, scored: LabelledData) -> Self:
         wanted = dict.fromkeys((example.table, example.row) for example in scored.examples)
         columns, cells = {}, {}
         for number in sorted({table for table, _ in wanted}):
@@ -27,25 +27,25 @@ class SourceRows:
             cells |= {key: row for key, row in rows if key in wanted}
         return cls(columns, [cells[key] for key in wanted])
 
-    def write(self, path: Place, assessment: Assessment) -> None:
-        labels = assessment.labels
+    def write(self, path: PathLike, evaluation: Evaluation) -> None:
+        labels = evaluation.labels
         added = {"prediction": {str}, "agrees": {str}, "label_probability": {float}}
         added |= {f"p_{label}": {float} for label in labels} | {"line": {int}}
         names = _unused_names(list(added), list(self.columns))
 
         def row(number: int) -> dict[str, Any]:
-            said = assessment.predicted[number]
+            predicted = evaluation.predicted[number]
             values = (
-                ";".join(labels[label] for label in said),
-                "yes" if said == assessment.true[number] else "no",
-                round(float(assessment.label_probabilities[number]), 4),
-                *assessment.probabilities[number].astype(float).round(4).tolist(),
-                assessment.scored.examples[number].line,
+                ";".join(labels[label] for label in predicted),
+                "yes" if predicted == evaluation.true[number] else "no",
+                round(float(evaluation.given_label_probs[number]), 4),
+                *evaluation.probabilities[number].astype(float).round(4).tolist(),
+                evaluation.scored.examples[number].line,
             )
             return self.cells[number] | dict(zip(names, values, strict=True))
 
         columns = self.columns | dict(zip(names, added.values(), strict=True))
-        write_table(path, columns, map(row, assessment.by_doubt))
+        write_table(path, columns, map(row, evaluation.review_order))
 
 
 def _unused_names(wanted: list[str], taken: list[str]) -> list[str]:

@@ -8,8 +8,13 @@ Cells = tuple[str, ...]
 
 
 def overall_rows(scores: dict[str, Any]) -> list[Cells]:
-    models = {"this model": scores} | {f"{n} baseline": it for n, it in scores["baselines"].items()}
-    rows = [(name, _ranged(it, "macro_f1"), _ranged(it, "accuracy")) for name, it in models.items()]
+    models = {"this model": scores} | {
+        f"{n} baseline": scored for n, scored in scores["baselines"].items()
+    }
+    rows = [
+        (name, _ranged(scored, "macro_f1"), _ranged(scored, "accuracy"))
+        for name, scored in models.items()
+    ]
     if chance := scores.get("leads", {}).get("chance"):
         rows.append(("guessing", f"{scores['macro_f1'] - chance['difference']:.3f}", ""))
     return [("", "macro-F1", "accuracy"), *rows]
@@ -19,12 +24,12 @@ def label_rows(scores: dict[str, Any]) -> list[Cells]:
     rows = [
         (
             label,
-            f"{it['rows']:,}",
-            f"{it['precision']:.3f}",
-            f"{it['recall']:.3f}",
-            _ranged(it, "f1"),
+            f"{scored['rows']:,}",
+            f"{scored['precision']:.3f}",
+            f"{scored['recall']:.3f}",
+            _ranged(scored, "f1"),
         )
-        for label, it in scores["per_label"].items()
+        for label, scored in scores["per_label"].items()
     ]
     return [("label", "rows", "precision", "recall", "F1"), *rows]
 

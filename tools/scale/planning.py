@@ -12,16 +12,16 @@ from ...errors import InputError
 from ...flax_models.config import EncoderConfig
 from ...flax_models.heads import HeadKind
 from ...flax_models.model import abstract_model
-from ...input_pipeline.order import sample
 from ...input_pipeline.posts import Dataset, Posts
+from ...input_pipeline.sampler import sample
 from ...input_pipeline.tasks.pcl import PCL_TASKS
 from ...input_pipeline.text.tokenizer import Tokenizer
+from ...train.config import TrainConfig
 from ...train.flops import TRAINING_PASSES, flops_per_post
 from ...train.hardware.devices import Devices, is_out_of_memory, tokens_for
-from ...train.loop import Loop
-from ...train.objectives.choice import make_objective
-from ...train.recipe import Recipe
+from ...train.objectives.registry import make_objective
 from ...train.stages import open_dataset
+from ...train.trainer import Trainer
 from .targets import Target
 
 log = logging.getLogger(__name__)
@@ -31,7 +31,7 @@ _PAPERS_LABELS |= dict.fromkeys(("cue_pred", "closing_pred"), sum(_PAPERS_LABELS
 _TASK_LABELS, _TASK_ROWS = 4, 10_000
 _MEAN_TOKENS, _MAX_TOKENS = 31, 64
 _SAMPLED_POSTS, _SAMPLED_STEPS = 100_000, 5
-_FEWEST_TOKENS = 256  # in a micro-batch
+_MIN_TOKENS = 256  # in a micro-batch
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,34 +55,44 @@ class _Memory(NamedTuple):
 
 
 def plan(
-    recipe: Recipe, config: EncoderConfig, tokenizer: Tokenizer, target: Target, efficiency: float
+    train_config: TrainConfig,
+    config: EncoderConfig,
+    tokenizer: Tokenizer,
+    target: Target,
+    efficiency: float,
 ) -> Plan:
     """Unless the recipe fixes the micro-batch, halves the one that a run takes until it fits."""
     devices = Devices.of(target.absent_devices())
-    if recipe.data_path:
-        dataset = open_dataset(recipe, config, tokenizer)
+    if train_config.data_path:
+        dataset = open_dataset(train_config, config, tokenizer)
     else:
-        sampled = max(_SAMPLED_POSTS, recipe.batch_size or 0)
-        dataset = _stand_in(recipe, min(recipe.data_limit or _TASK_ROWS, sampled), config)
-    objective = make_objective(recipe, dataset, tokenizer)
+        sampled = max(_SAMPLED_POSTS, train_config.batch_size or 0)
+        dataset = _stand_in(
+            train_config, min(train_config.data_limit or _TASK_ROWS, sampled), config
+        )
+    objective = make_objective(train_config, dataset, tokenizer)
     labels = 0 if objective.head is HeadKind.MASKED_TOKENS else len(dataset.labels)
-    dtype = devices.dtype(recipe.precision)
+    dtype = devices.dtype(train_config.precision)
     model = abstract_model(config, dtype, objective.head, labels, objective.structure)
 
-    tokens = recipe.micro_batch_tokens or tokens_for(target.chip.memory)
+    tokens = train_config.micro_batch_tokens or tokens_for(target.chip.memory)
     while True:
-        log.info("compiling %s for %s, %s tokens a device", recipe.objective, target, f"{tokens:,}")
-        sized = dataclasses.replace(recipe, micro_batch_tokens=tokens)
-        loop = Loop(sized, dataset, model, objective, devices)
-        needed, micro_batches = _memory(loop)
+        log.info(
+            "compiling %s for %s, %s tokens a device", train_config.objective, target, f"{tokens:,}"
+        )
+        sized = dataclasses.replace(train_config, micro_batch_tokens=tokens)
+        trainer = Trainer(sized, dataset, model, objective, devices)
+        needed, micro_batches = _memory(trainer)
         fits = needed is not None and needed <= target.chip.memory
-        if fits or recipe.micro_batch_tokens or tokens <= _FEWEST_TOKENS:
+        if fits or train_config.micro_batch_tokens or tokens <= _MIN_TOKENS:
             break
         tokens //= 2
 
-    posts = loop.order.posts if recipe.data_path else recipe.data_limit or _TASK_ROWS
-    batch_size = min(loop.order.batch_size, posts)
-    steps = recipe.steps or recipe.epochs * math.ceil(posts / batch_size)
+    posts = (
+        trainer.sampler.posts if train_config.data_path else train_config.data_limit or _TASK_ROWS
+    )
+    batch_size = min(trainer.sampler.batch_size, posts)
+    steps = train_config.steps or train_config.epochs * math.ceil(posts / batch_size)
     lengths = dataset.train.lengths[sample(len(dataset.train), _SAMPLED_POSTS, seed=0)]
     flops = TRAINING_PASSES * batch_size * flops_per_post(config, lengths, labels)
     return Plan(
@@ -100,13 +110,13 @@ def plan(
     )
 
 
-def _memory(loop: Loop) -> _Memory:
+def _memory(trainer: Trainer) -> _Memory:
     """The state, a gradient and the sum of earlier ones, and the larger program's scratch."""
-    steps = map(loop.feed.packed, range(_SAMPLED_STEPS))
+    steps = map(trainer.data_loader.packed, range(_SAMPLED_STEPS))
     batches = max(steps, key=lambda batches: (batches[0].tokens.size, batches[0].slots))
     try:
-        gradient = loop.stepper.compile_gradient(batches[0]).memory_analysis()
-        update = loop.stepper.compile_update().memory_analysis()
+        gradient = trainer.train_step.compile_gradient(batches[0]).memory_analysis()
+        update = trainer.train_step.compile_update().memory_analysis()
     except jax.errors.JaxRuntimeError as error:
         if not is_out_of_memory(error):
             raise
@@ -119,16 +129,21 @@ def _memory(loop: Loop) -> _Memory:
     return _Memory(kept + code + scratch, len(batches))
 
 
-def _stand_in(recipe: Recipe, count: int, config: EncoderConfig) -> Dataset:
+def _stand_in(train_config: TrainConfig, count: int, config: EncoderConfig) -> Dataset:
     """Blank posts with the lengths of tweets and their cues, and the paper's number of labels."""
-    of_labels = recipe.negatives, recipe.threshold, recipe.powerset, recipe.task_labels
-    if recipe.data_task in PCL_TASKS or any(of_labels) or recipe.chain is not None:
+    of_labels = (
+        train_config.negatives,
+        train_config.threshold,
+        train_config.powerset,
+        train_config.task_labels,
+    )
+    if train_config.data_task in PCL_TASKS or any(of_labels) or train_config.chain is not None:
         raise InputError("this plan depends on the texts and labels; add --config.data.path=...")
-    draw, longest = np.random.default_rng(0), min(_MAX_TOKENS, config.max_length)
-    lengths = draw.gamma(4, _MEAN_TOKENS / 4, count).round().clip(7, longest).astype(np.int32)
-    cues = np.minimum(1 + draw.geometric(0.5, count), lengths - 2)
+    rng, longest = np.random.default_rng(0), min(_MAX_TOKENS, config.max_length)
+    lengths = rng.gamma(4, _MEAN_TOKENS / 4, count).round().clip(7, longest).astype(np.int32)
+    cues = np.minimum(1 + rng.geometric(0.5, count), lengths - 2)
     blank, zeros = np.zeros(longest, np.uint8), np.zeros(count, np.int32)
     posts = Posts(blank, blank, blank, zeros, lengths, lengths, cues, zeros)
-    labels = tuple(map(str, range(_PAPERS_LABELS.get(recipe.data_corpus, _TASK_LABELS))))
+    labels = tuple(map(str, range(_PAPERS_LABELS.get(train_config.data_corpus, _TASK_LABELS))))
     none = posts.take(np.arange(0))
     return Dataset("stand-in", posts, none, none, labels, longest, longest, "")

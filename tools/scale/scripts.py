@@ -48,7 +48,7 @@ def tpu_script(tpu: Tpu, config: str, flags: Sequence[str]) -> str:
         copy_config = f'cp -- {quote(str(Path(file).resolve()))} "$code/config.py"\n'
         config = f"config.py{colon}{variant}"
     train = ["venv/bin/python", *_TRAIN, f"--config={config}", *flags]
-    train += ["--multihost"] * tpu.target.has_several_hosts
+    train += ["--multihost"] if tpu.target.has_several_hosts else []
     set_up = f"""set -e
 mkdir -p pragmax-run && cd pragmax-run
 flock --nonblock lock true || {{ echo 'a run is still going on this TPU' >&2; exit 1; }}
@@ -79,7 +79,7 @@ if [[ $state == PREEMPTED ]]; then  # it cannot be started again
   state=ABSENT
 fi
 if [[ $state == ABSENT ]]; then
-  tpu create {name} {join(kind + ["--spot"] * tpu.spot)}
+  tpu create {name} {join([*kind, "--spot"] if tpu.spot else kind)}
 fi
 
 tpu scp "$code.tar.gz" {name}:pragmax.tar.gz --worker=all
@@ -93,7 +93,7 @@ def slurm_script(job: SlurmJob, config: str, flags: Sequence[str]) -> str:
     """Submits this Python, in this folder, which the nodes must share."""
     tasks = job.gpus if job.nodes > 1 else 1  # among several, JAX gives each task one GPU
     train = [sys.executable, *_TRAIN, f"--config={config}", *flags]
-    train += ["--multihost"] * (job.nodes > 1)
+    train += ["--multihost"] if job.nodes > 1 else []
     options = [
         f"--job-name={job.name}",
         "--dependency=singleton",  # submitted again, it waits for this job and then resumes
@@ -118,4 +118,4 @@ def _requirements() -> list[str]:
     lines = importlib.metadata.requires("pragmax") or ()
     needed = [re.split(r"[<>=!~]", line)[0] for line in lines if ";" not in line]
     version = importlib.metadata.version
-    return [f"{it}=={version(it.partition('[')[0])}" for it in [*needed, "jax[tpu]"]]
+    return [f"{name}=={version(name.partition('[')[0])}" for name in [*needed, "jax[tpu]"]]

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from ..allocator import keep_freed_memory
-from .works import OUR_MATMUL, PEER_MATMUL, Contender, Workload
+from .cases import OUR_MATMUL, PEER_MATMUL, Backend, Workload
 
-_contender: Contender  # in a side's own process
+_backend: Backend  # in a side's own process
 
 
 def race(workload: Workload) -> dict[str, Any]:
@@ -22,9 +22,11 @@ def race(workload: Workload) -> dict[str, Any]:
         concurrent.futures.ProcessPoolExecutor(1, spawn) as ours,
         concurrent.futures.ProcessPoolExecutor(1, spawn) as peer,
     ):
-        about_us = ours.submit(_enter, "Ours", workload).result()
+        about_us = ours.submit(_enter, "jax_backend.JaxBackend", workload).result()
         alike = {key: about_us[key] for key in ("precision", "matmul_rows")}
-        about_peer = peer.submit(_enter, "Peer", dataclasses.replace(workload, **alike)).result()
+        about_peer = peer.submit(
+            _enter, "torch_backend.TorchBackend", dataclasses.replace(workload, **alike)
+        ).result()
         lanes = dict.fromkeys(about_us["ways"], ours) | dict.fromkeys(about_peer["ways"], peer)
         timings: dict[str, list[tuple[float, float]]] = {way: [] for way in lanes}
         for turn in range(workload.turns):
@@ -64,15 +66,16 @@ def summarise(
     }
 
 
-def _enter(side: str, workload: Workload) -> dict[str, Any]:
-    global _contender
+def _enter(backend: str, workload: Workload) -> dict[str, Any]:
+    global _backend
     keep_freed_memory()  # it helps PyTorch as well
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # the sides share a GPU
-    _contender = getattr(importlib.import_module(f".{side.lower()}", __package__), side)(workload)
-    return _contender.warm_up()
+    module, _, name = backend.partition(".")  # imported only here, in a process of its own
+    _backend = getattr(importlib.import_module(f".{module}", __package__), name)(workload)
+    return _backend.warm_up()
 
 
 def _time(way: str, turn: int) -> tuple[float, float]:
     start = time.perf_counter()
-    posts = _contender.take_turn(way, turn)
+    posts = _backend.take_turn(way, turn)
     return posts, time.perf_counter() - start

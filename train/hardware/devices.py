@@ -14,10 +14,10 @@ from jax.experimental import mesh_utils
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
 from ...errors import InputError
-from ...input_pipeline.files.places import cache_folder
+from ...input_pipeline.storage.paths import cache_folder
 
 PRECISIONS = ("auto", "float32", "bfloat16", "float16")
-_BYTES_A_TOKEN, _MOST_TOKENS = 2**21, 32_768  # with room to spare; larger gains nothing
+_BYTES_PER_TOKEN, _MAX_TOKENS = 2**21, 32_768  # with room to spare; larger gains nothing
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Devices:
         return NamedSharding(self.mesh, PartitionSpec())
 
     @property
-    def by_share(self) -> NamedSharding:
+    def by_shard(self) -> NamedSharding:
         return NamedSharding(self.mesh, PartitionSpec("data"))
 
     @property
@@ -60,7 +60,7 @@ class Devices:
         return tokens_for((device.memory_stats() or {}).get("bytes_limit", 2**34))
 
     @property
-    def local_shares(self) -> list[int]:
+    def local_shards(self) -> list[int]:
         """The shares of a micro-batch that go to this host."""
         return [
             n for n, d in enumerate(self.mesh.devices) if d.process_index == jax.process_index()
@@ -68,7 +68,7 @@ class Devices:
 
     def send(self, batches: Any) -> Any:
         """Arrays with a leading axis of shares, of which only this host's are read."""
-        return self.place(batches, self.by_share)
+        return self.place(batches, self.by_shard)
 
     def place(self, arrays: Any, layout: Any) -> Any:
         """On several hosts, `device_put` would gather every host's copy, to compare them."""
@@ -106,7 +106,7 @@ class Devices:
 
 
 def tokens_for(memory: float) -> int:
-    return min(2 ** round(math.log2(memory / _BYTES_A_TOKEN)), _MOST_TOKENS)
+    return min(2 ** round(math.log2(memory / _BYTES_PER_TOKEN)), _MAX_TOKENS)
 
 
 def best_precision(device: Any) -> str:

@@ -31,7 +31,7 @@ def join(coordinator: str | None, processes: int | None, process_id: int | None)
         ) from error
     if not is_first():
         logging.getLogger("pragmax").setLevel(logging.WARNING)
-    _share("")  # connects the hosts now, while they are in step
+    _gather_messages("")  # connects the hosts now, while they are in step
 
 
 def is_first() -> bool:
@@ -45,9 +45,9 @@ def together() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        _share(str(error) or type(error).__name__)
+        _gather_messages(str(error) or type(error).__name__)
         raise
-    for host, message in enumerate(_share("")):
+    for host, message in enumerate(_gather_messages("")):
         if message:
             raise InputError(f"on host {host}: {message}")
 
@@ -58,7 +58,7 @@ def on_first(action: Callable[[], object]) -> None:
             action()
 
 
-def _share(message: str) -> list[str]:
+def _gather_messages(message: str) -> list[str]:
     if jax.process_count() == 1:
         return [message]
     padded = message.encode(errors="replace")[:_MESSAGE_BYTES].ljust(_MESSAGE_BYTES)

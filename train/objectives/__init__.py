@@ -1,1 +1,1 @@
-"""What the model is asked, and how its answers are scored. Recipes differ only here."""
+"""What the model learns to predict, and its loss. Configs differ only here."""

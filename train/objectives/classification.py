@@ -1,4 +1,4 @@
-"""Objectives for labelled posts: one label each, or a yes or no for every label."""
+"""Predicts one label for each post."""
 
 import dataclasses
 from collections.abc import Mapping
@@ -6,12 +6,12 @@ from collections.abc import Mapping
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Bool
 
 from ...flax_models.heads import HeadKind
-from ..metrics import as_matrix, f1_scores, macro
-from .objective import Logits, Question, Sums
-from .pretraining import Surrogate
+from ..evaluation.metrics import f1_scores, macro
+from .objective import Logits, LossInputs, Sums
+from .surrogate import Surrogate
 
 
 @dataclasses.dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Classification(Surrogate):
     """The same question as a surrogate's, over few enough labels to score each."""
 
     head = HeadKind.CLASSIFIER
-    watched = "macro_f1"
+    monitor = "macro_f1"
 
     labels: tuple[str, ...]
     weights: tuple[float, ...] = ()  # of each label's loss
@@ -30,63 +30,45 @@ class Classification(Surrogate):
     def thresholds(self) -> tuple[float, ...]:
         return () if self.threshold is None else (self.threshold,)
 
-    def loss_sums(self, logits: Logits, question: Question) -> Sums:
+    def loss_sums(self, logits: Logits, inputs: LossInputs) -> Sums:
         losses = self.focal(jax.nn.log_softmax(logits), self.focal_gamma)
-        right = self.truth(question) & question.asked[:, None]
+        right = self.truth(inputs) & inputs.loss_mask[:, None]
         return {"cross_entropy": jnp.sum(jnp.array(self.weights or 1.0) * losses, where=right)}
 
-    def tallies(self, logits: Logits, question: Question) -> Sums:
-        truth, chosen, asked = self.truth(question), self._chosen(logits), question.asked
-        counted = {"hits": truth & chosen, "actual": truth, "claimed": chosen}
-        sums = {name: jnp.sum(flags & asked[:, None], axis=0) for name, flags in counted.items()}
-        return {**sums, "exact": jnp.sum((truth == chosen).all(-1) & asked), "asked": asked.sum()}
+    def metric_sums(self, logits: Logits, inputs: LossInputs) -> Sums:
+        truth, chosen, loss_mask = self.truth(inputs), self._chosen(logits), inputs.loss_mask
+        counted = {"true_positives": truth & chosen, "actual": truth, "predicted": chosen}
+        sums = {
+            name: jnp.sum(flags & loss_mask[:, None], axis=0) for name, flags in counted.items()
+        }
+        return {
+            **sums,
+            "exact": jnp.sum((truth == chosen).all(-1) & loss_mask),
+            "count": loss_mask.sum(),
+        }
 
-    def scores(self, tallies: Mapping[str, np.ndarray]) -> dict[str, float]:
-        f1 = f1_scores(tallies["hits"], tallies["actual"], tallies["claimed"])
-        scores = {"macro_f1": macro(f1), "accuracy": float(tallies["exact"] / tallies["asked"])}
+    def scores(self, metric_sums: Mapping[str, np.ndarray]) -> dict[str, float]:
+        f1 = f1_scores(
+            metric_sums["true_positives"], metric_sums["actual"], metric_sums["predicted"]
+        )
+        scores = {
+            "macro_f1": macro(f1),
+            "accuracy": float(metric_sums["exact"] / metric_sums["count"]),
+        }
         return scores | {name: macro(f1[list(labels)]) for name, labels in self.tasks.items()}
 
-    def truth(self, question: Question) -> Bool[Array, "slots labels"]:
-        return question.answers[:, None] == jnp.arange(len(self.labels))
+    def truth(self, inputs: LossInputs) -> Bool[Array, "slots labels"]:
+        return inputs.targets[:, None] == jnp.arange(len(self.labels))
 
     @staticmethod
-    def focal(log_chance: Array, gamma: float) -> Array:
+    def focal(log_probs: Array, gamma: float) -> Array:
         """`-(1 - p)^γ log p`. The floor keeps its gradient finite where p is 1."""
         if not gamma:
-            return -log_chance
-        return -log_chance * jnp.maximum(-jnp.expm1(log_chance), 1e-12) ** gamma
+            return -log_probs
+        return -log_probs * jnp.maximum(-jnp.expm1(log_probs), 1e-12) ** gamma
 
     def _chosen(self, logits: Logits) -> Bool[Array, "slots labels"]:
         best = logits.argmax(axis=-1)
         if self.threshold is not None:
             best = jax.nn.softmax(logits)[:, 1] >= self.threshold
         return best[:, None] == jnp.arange(len(self.labels))
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class MultiLabel(Classification):
-    """Binary relevance. A post's answer is one of `label_sets`; `weights` are of a yes."""
-
-    head = HeadKind.MULTI_LABEL
-
-    label_sets: tuple[tuple[int, ...], ...]
-
-    @property
-    def thresholds(self) -> tuple[float, ...]:
-        return super().thresholds * len(self.labels)
-
-    def loss_sums(self, logits: Logits, question: Question) -> Sums:
-        losses = self.binary_losses(logits, self.truth(question), self.focal_gamma)
-        return {"cross_entropy": jnp.sum(losses.mean(axis=-1), where=question.asked)}
-
-    def truth(self, question: Question) -> Bool[Array, "slots labels"]:
-        return jnp.asarray(as_matrix(self.label_sets, len(self.labels)))[question.answers]
-
-    def binary_losses(
-        self, logits: Float[Array, "*slots labels"], truth: Array, gamma: float
-    ) -> Float[Array, "*slots labels"]:
-        losses = self.focal(jax.nn.log_sigmoid(jnp.where(truth, logits, -logits)), gamma)
-        return jnp.where(truth, jnp.array(self.weights or 1.0), 1) * losses
-
-    def _chosen(self, logits: Logits) -> Bool[Array, "slots labels"]:
-        return jax.nn.sigmoid(logits) >= (self.threshold or 0.5)

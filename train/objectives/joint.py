@@ -11,8 +11,9 @@ from jaxtyping import Array, Bool, Int, PRNGKeyArray
 from ...flax_models.heads import HeadKind
 from ...input_pipeline.batch import Batch
 from ...input_pipeline.posts import Posts
-from .objective import Objective, Question, Sums
-from .pretraining import MaskedTokens, Surrogate
+from .masked_tokens import MaskedTokens
+from .objective import LossInputs, Objective, Sums
+from .surrogate import Surrogate
 
 _APART = -1e9  # not infinite, so that a post with no companion has a gradient of 0
 
@@ -22,7 +23,7 @@ class Joint(Objective):
     """The first half of the slots asks for masked tokens, and the second for the posts' labels."""
 
     head = HeadKind.JOINT
-    watched = "loss"
+    monitor = "loss"
 
     masking: MaskedTokens
     masking_weight: float
@@ -35,22 +36,24 @@ class Joint(Objective):
     def group(self) -> int:
         return self.group_size
 
-    def demand(self, posts: Posts) -> Int[np.ndarray, "posts"]:
-        return self.masking.demand(posts)
+    def max_predictions(self, posts: Posts) -> Int[np.ndarray, "posts"]:
+        return self.masking.max_predictions(posts)
 
-    def ask(self, batch: Batch, key: PRNGKeyArray) -> Question:
-        tokens, posts = self.masking.ask(batch, key), Surrogate().ask(batch, key)
-        read, answers, asked = map(jnp.concatenate, zip(tokens[1:4], posts[1:4], strict=True))
-        return Question(tokens.rows, read, answers, asked, batch.post_groups)
+    def prepare(self, batch: Batch, key: PRNGKeyArray) -> LossInputs:
+        tokens, posts = self.masking.prepare(batch, key), Surrogate().prepare(batch, key)
+        gather_indices, targets, loss_mask = map(
+            jnp.concatenate, zip(tokens[1:4], posts[1:4], strict=True)
+        )
+        return LossInputs(tokens.rows, gather_indices, targets, loss_mask, batch.post_groups)
 
-    def counts(self, question: Question) -> Sums:
-        tokens, posts = _halves(question)
+    def counts(self, inputs: LossInputs) -> Sums:
+        tokens, posts = _halves(inputs)
         anchors = _pairs(posts)[1].any(axis=-1)
-        flags = {"masking": tokens.asked, "surrogate": posts.asked, "contrast": anchors}
+        flags = {"masking": tokens.loss_mask, "surrogate": posts.loss_mask, "contrast": anchors}
         return {term: counted.sum() for term, counted in flags.items()}
 
-    def loss_sums(self, logits: Any, question: Question) -> Sums:
-        tokens, posts = _halves(question)
+    def loss_sums(self, logits: Any, inputs: LossInputs) -> Sums:
+        tokens, posts = _halves(inputs)
         masking = super().loss_sums(logits.tokens, tokens)["cross_entropy"]
         surrogate = super().loss_sums(logits.labels, posts)["cross_entropy"]
         return {
@@ -59,26 +62,26 @@ class Joint(Objective):
             "contrast": self.contrast_weight * self._contrast(logits.states, posts),
         }
 
-    def tallies(self, logits: Any, question: Question) -> Sums:
-        return super().tallies(logits.labels, _halves(question)[1])
+    def metric_sums(self, logits: Any, inputs: LossInputs) -> Sums:
+        return super().metric_sums(logits.labels, _halves(inputs)[1])
 
-    def _contrast(self, states: Array, posts: Question) -> Array:
+    def _contrast(self, states: Array, posts: LossInputs) -> Array:
         """The supervised contrastive loss of Khosla et al. (2020), summed over its anchors."""
         compared, alike = _pairs(posts)
         units = states * jax.lax.rsqrt(jnp.sum(states**2, axis=-1, keepdims=True) + 1e-12)
         similarity = jnp.inner(units, units, precision="highest") / self.temperature
-        log_chances = jax.nn.log_softmax(jnp.where(compared, similarity, _APART))
-        return -jnp.sum(jnp.sum(log_chances, axis=-1, where=alike) / alike.sum(axis=-1).clip(1))
+        log_probs = jax.nn.log_softmax(jnp.where(compared, similarity, _APART))
+        return -jnp.sum(jnp.sum(log_probs, axis=-1, where=alike) / alike.sum(axis=-1).clip(1))
 
 
-def _halves(question: Question) -> list[Question]:
-    halves = zip(*(jnp.split(array, 2) for array in question[1:4]), strict=True)
-    return [Question(question.rows, *half, groups=question.groups) for half in halves]
+def _halves(inputs: LossInputs) -> list[LossInputs]:
+    halves = zip(*(jnp.split(array, 2) for array in inputs[1:4]), strict=True)
+    return [LossInputs(inputs.rows, *half, groups=inputs.groups) for half in halves]
 
 
-def _pairs(posts: Question) -> tuple[Bool[Array, "slots slots"], Bool[Array, "slots slots"]]:
+def _pairs(posts: LossInputs) -> tuple[Bool[Array, "slots slots"], Bool[Array, "slots slots"]]:
     """Which two posts are in one group, and which of those have one label."""
     assert posts.groups is not None
-    others = posts.asked[:, None] & ~jnp.eye(len(posts.asked), dtype=bool)
+    others = posts.loss_mask[:, None] & ~jnp.eye(len(posts.loss_mask), dtype=bool)
     compared = others & (posts.groups[:, None] == posts.groups)
-    return compared, compared & (posts.answers[:, None] == posts.answers)
+    return compared, compared & (posts.targets[:, None] == posts.targets)

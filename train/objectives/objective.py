@@ -9,9 +9,9 @@ import numpy as np
 import optax
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from ...flax_models.encoder import Rows
 from ...flax_models.heads import HeadKind
-from ...flax_models.linked_labels import Structure
+from ...flax_models.inputs import PackedInputs
+from ...flax_models.multi_label_heads import Structure
 from ...input_pipeline.batch import Batch
 from ...input_pipeline.posts import Posts
 
@@ -20,11 +20,11 @@ Sums = dict[str, Array]
 """Totals over posts. They add up exactly across devices and micro-batches, as means would not."""
 
 
-class Question(NamedTuple):
-    rows: Rows
-    read: Int[Array, "slots"]
-    answers: Int[Array, "slots *several"]
-    asked: Bool[Array, "slots"]  # False in a spare slot
+class LossInputs(NamedTuple):
+    rows: PackedInputs
+    gather_indices: Int[Array, "slots"]
+    targets: Int[Array, "slots *several"]
+    loss_mask: Bool[Array, "slots"]  # False in a spare slot
     groups: Int[Array, "slots"] | None = None
 
 
@@ -32,7 +32,7 @@ class Objective(abc.ABC):
     """The loss is the sum over its terms of `loss_sums / counts`, each totalled over the batch."""
 
     head: ClassVar[HeadKind]
-    watched: ClassVar[str]  # the score that early stopping watches; higher is better unless a loss
+    monitor: ClassVar[str]  # the score that early stopping watches; higher is better unless a loss
 
     @property
     def group(self) -> int | None:
@@ -55,29 +55,28 @@ class Objective(abc.ABC):
         return ()
 
     @abc.abstractmethod
-    def demand(self, posts: Posts) -> Int[np.ndarray, "posts"]:
-        """The most slots that `ask` can use for each post."""
+    def max_predictions(self, posts: Posts) -> Int[np.ndarray, "posts"]:
+        """The most slots that `prepare` can use for each post."""
 
     @abc.abstractmethod
-    def ask(self, batch: Batch, key: PRNGKeyArray) -> Question: ...
+    def prepare(self, batch: Batch, key: PRNGKeyArray) -> LossInputs: ...
 
-    def counts(self, question: Question) -> Sums:
-        return {"cross_entropy": question.asked.sum()}
+    def counts(self, inputs: LossInputs) -> Sums:
+        return {"cross_entropy": inputs.loss_mask.sum()}
 
-    def loss_sums(self, logits: Logits, question: Question) -> Sums:
-        losses = optax.softmax_cross_entropy_with_integer_labels(logits, question.answers)
-        return {"cross_entropy": jnp.sum(losses, where=question.asked)}
+    def loss_sums(self, logits: Logits, inputs: LossInputs) -> Sums:
+        losses = optax.softmax_cross_entropy_with_integer_labels(logits, inputs.targets)
+        return {"cross_entropy": jnp.sum(losses, where=inputs.loss_mask)}
 
-    def tallies(self, logits: Logits, question: Question) -> Sums:
+    def metric_sums(self, logits: Logits, inputs: LossInputs) -> Sums:
         """What `scores` needs."""
-        right = jnp.take_along_axis(logits, question.answers[:, None], axis=-1)
+        right = jnp.take_along_axis(logits, inputs.targets[:, None], axis=-1)
         rank = jnp.sum(~(logits < right), axis=-1)  # a tie counts against the model
-        hits = {f"top{k}": jnp.sum(question.asked & (rank <= k)) for k in (1, 5)}
-        return {**hits, "asked": question.asked.sum()}
+        true_positives = {f"top{k}": jnp.sum(inputs.loss_mask & (rank <= k)) for k in (1, 5)}
+        return {**true_positives, "count": inputs.loss_mask.sum()}
 
-    def scores(self, tallies: Mapping[str, np.ndarray]) -> dict[str, float]:
-        return {name: float(tallies[name] / max(1, tallies["asked"])) for name in ("top1", "top5")}
-
-
-def rows_of(batch: Batch, tokens: Int[Array, "rows length"]) -> Rows:
-    return Rows(tokens, batch.segments, batch.positions, batch.places)
+    def scores(self, metric_sums: Mapping[str, np.ndarray]) -> dict[str, float]:
+        return {
+            name: float(metric_sums[name] / max(1, metric_sums["count"]))
+            for name in ("top1", "top5")
+        }

@@ -1,0 +1,60 @@
+"""ULMFiT's encoder: the AWD-LSTM of Merity et al. (2018), with concat pooling."""
+
+import itertools
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+from jaxtyping import Array, Float, Int
+
+from ...dropout import Dropout
+from ...inputs import PackedInputs
+from ...layers import LayerFactory
+from .lstm import Lstm, mean_within
+
+# Howard and Ruder's rates of dropout
+_WHOLE_WORDS, _INPUTS, _BETWEEN_LAYERS, _WEIGHTS = 0.05, 0.4, 0.3, 0.5
+
+
+class AwdLstm(nnx.Module):
+    """Its last layer is as wide as a word's vector, so that the words can be its output matrix."""
+
+    def __init__(self, factory: LayerFactory) -> None:
+        config, self.dtype = factory.config, factory.dtype
+        self.words = factory.embed(config.vocab_size, config.embedding_size)
+        inner = [config.intermediate_size] * (config.num_hidden_layers - 1)
+        widths = itertools.pairwise([config.embedding_size, *inner, config.embedding_size])
+        self.layers = nnx.List(Lstm(factory, *pair) for pair in widths)
+
+    def states(self, inputs: PackedInputs, dropout: Dropout) -> Float[Array, "rows length width"]:
+        """A post keeps its masks from token to token, and a share of a batch its weights."""
+        on_words, *on_layers = dropout.at(inputs.firsts).split(1 + len(self.layers))
+        x = self.words(inputs.tokens).astype(self.dtype)
+        x *= on_words.salted(inputs.tokens).features(jnp.ones_like(x[..., :1]), _WHOLE_WORDS)
+        for number, (layer, own) in enumerate(zip(self.layers, on_layers, strict=True)):
+            on_input, on_weights = own.split(2)
+            by_gate = on_weights.at(jnp.array(0)).salted(jnp.arange(len(layer.state)))
+            x = on_input.features(x, _BETWEEN_LAYERS if number else _INPUTS)
+            x = layer(x, inputs.positions == 0, weight=by_gate.features(layer.state[...], _WEIGHTS))
+        return x
+
+    def __call__(
+        self, inputs: PackedInputs, gather_indices: Int[Array, "slots"], dropout: Dropout
+    ) -> Float[Array, "slots 3*width"]:
+        """Each post's last state, beside the largest and the mean of all."""
+        states, firsts = self.states(inputs, dropout), inputs.firsts.ravel()
+        flat, posts = states.reshape(len(firsts), -1), firsts[gather_indices]
+        largest = jax.ops.segment_max(flat, firsts, len(firsts))
+        pooled = flat[inputs.lasts.ravel()], largest, mean_within(states, inputs.firsts)
+        return jnp.concatenate([vectors[posts] for vectors in pooled], axis=-1)
+
+
+class NextTokenHead(nnx.Module):
+    def __init__(self, factory: LayerFactory) -> None:
+        self.rate = factory.config.hidden_dropout_prob
+        self.bias = nnx.Param(jnp.zeros(factory.config.vocab_size))
+
+    def __call__(
+        self, x: Float[Array, "slots width"], words: Float[Array, "vocab width"], dropout: Dropout
+    ) -> Float[Array, "slots vocab"]:
+        return jnp.inner(dropout.features(x, self.rate), words.astype(x.dtype)) + self.bias[...]

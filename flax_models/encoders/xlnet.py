@@ -1,0 +1,111 @@
+"""XLNet's content stream over packed rows: attention by relative position and relative segment."""
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+from jaxtyping import Array, Float, Int
+
+from ..config import EncoderConfig
+from ..dropout import Dropout
+from ..inputs import PackedInputs
+from ..layers import LayerFactory
+
+
+class XLNet(nnx.Module):
+    """It knows only distances, so a post needs no padding on its left to end in its `<cls>`."""
+
+    def __init__(self, factory: LayerFactory) -> None:
+        self.config = config = factory.config
+        self.words = factory.embed(config.vocab_size)
+        self.query_start = factory.param(
+            1, 1, config.hidden_size
+        )  # of pretraining; kept for export
+        self.layers = nnx.List(RelativeLayer(factory) for _ in range(config.num_hidden_layers))
+        self.dtype, self.recompute = factory.dtype, False
+
+    def __call__(
+        self, inputs: PackedInputs, gather_indices: Int[Array, "slots"], dropout: Dropout
+    ) -> Float[Array, "slots hidden"]:
+        first, *rest = dropout.split(1 + len(self.layers))
+        x = first.features(self.words(inputs.tokens), self.config.hidden_dropout_prob)
+        x = x.astype(self.dtype)
+        distances = _encoded_distances(inputs.tokens.shape[1], self.config).astype(self.dtype)
+        run = _rerun_layer if self.recompute else _run_layer
+        for layer, layer_dropout in zip(self.layers, rest, strict=True):
+            x = run(layer, x, inputs, distances, layer_dropout)
+        return x.reshape(-1, x.shape[-1])[gather_indices]
+
+
+class RelativeLayer(nnx.Module):
+    def __init__(self, factory: LayerFactory) -> None:
+        self.config = config = factory.config
+        hidden, heads = config.hidden_size, config.num_attention_heads
+        by_head = heads, hidden // heads
+        self.query, self.key, self.value, self.distance, self.merge = (
+            factory.param(hidden, *by_head) for _ in range(5)
+        )
+        self.content_bias, self.distance_bias, self.segment_bias = (
+            factory.param(*by_head) for _ in range(3)
+        )
+        self.segments = factory.param(2, *by_head)  # the query's own, and another
+        self.attention_norm = factory.norm()
+        self.expand = factory.linear(hidden, config.intermediate_size)
+        self.contract = factory.linear(config.intermediate_size, hidden)
+        self.output_norm = factory.norm()
+
+    def __call__(
+        self,
+        x: Float[Array, "rows length hidden"],
+        inputs: PackedInputs,
+        distances: Float[Array, "2*length hidden"],
+        dropout: Dropout,
+    ) -> Float[Array, "rows length hidden"]:
+        on_weights, on_attention, on_inner, on_output = dropout.split(4)
+        rate = self.config.hidden_dropout_prob
+        attended = self._attend(x, inputs, distances, on_weights)
+        x = self.attention_norm(x + on_attention.features(attended, rate))
+        inner = on_inner.features(self.config.activation(self.expand(x)), rate)
+        return self.output_norm(x + on_output.features(self.contract(inner), rate))
+
+    def _attend(self, x: Array, inputs: PackedInputs, distances: Array, dropout: Dropout) -> Array:
+        def cast(param: nnx.Param) -> Array:
+            return param[...].astype(x.dtype)
+
+        query, key, value = (
+            jnp.tensordot(x, cast(weight), 1) for weight in (self.query, self.key, self.value)
+        )
+        by_content = jnp.einsum("rqhd,rkhd->rhqk", query + cast(self.content_bias), key)
+        distance_keys = jnp.tensordot(distances, cast(self.distance), 1)
+        by_distance = jnp.einsum("rqhd,nhd->rhqn", query + cast(self.distance_bias), distance_keys)
+        own, other = jnp.einsum(
+            "rqhd,shd->srhq", query + cast(self.segment_bias), cast(self.segments)
+        )
+        segments = jnp.where(inputs.ends & self.config.closing_segment, 2, inputs.segments)
+        same_segment = segments[:, None, :, None] == segments[:, None, None, :]
+        by_segment = jnp.where(same_segment, own[..., None], other[..., None])
+        scores = (by_content + _by_key(by_distance) + by_segment) * query.shape[-1] ** -0.5
+
+        weights = inputs.attention_weights(scores)
+        weights = dropout.attention(weights, self.config.hidden_dropout_prob, inputs.positions)
+        attended = jnp.einsum("rhqk,rkhd->rqhd", weights, value)
+        return jnp.einsum("rqhd,ohd->rqo", attended, cast(self.merge))
+
+
+def _encoded_distances(length: int, config: EncoderConfig) -> Float[Array, "2*length hidden"]:
+    """Sines and cosines of how far a query lies after its key, from `length` downwards."""
+    distances = jnp.arange(length, -length, -1.0)
+    if config.clamp_len > 0:
+        distances = distances.clip(-config.clamp_len, config.clamp_len)
+    frequencies = 1 / 10_000 ** (jnp.arange(0, config.hidden_size, 2) / config.hidden_size)
+    angles = distances[:, None] * frequencies
+    return jnp.concatenate([jnp.sin(angles), jnp.cos(angles)], axis=-1)
+
+
+def _by_key(scores: Float[Array, "*heads length 2*length"]) -> Float[Array, "*heads length length"]:
+    """Query q finds key k at `length - q + k`. Lines one shorter shift each query by one more."""
+    *heads, length, _ = scores.shape
+    return scores.reshape(*heads, -1)[..., length:].reshape(*heads, length, -1)[..., :length]
+
+
+_run_layer = jax.jit(RelativeLayer.__call__)  # traced once, not once a layer
+_rerun_layer = jax.jit(jax.checkpoint(RelativeLayer.__call__))

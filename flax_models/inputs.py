@@ -1,0 +1,40 @@
+"""What an encoder reads: posts packed into rows."""
+
+import dataclasses
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class PackedInputs:
+    """Posts end to end in rows. A token attends to the tokens with its own `post` number."""
+
+    tokens: Int[Array, "rows length"]
+    segments: Int[Array, "rows length"]
+    positions: Int[Array, "rows length"]
+    posts: Int[Array, "rows length"]
+
+    @property
+    def firsts(self) -> Int[Array, "rows length"]:
+        """Where each token's post begins, in the flattened rows. Padding stands alone."""
+        return jnp.arange(self.tokens.size).reshape(self.tokens.shape) - self.positions
+
+    @property
+    def ends(self) -> Bool[Array, "rows length"]:
+        return jnp.roll(self.positions, -1, axis=1) == 0
+
+    @property
+    def lasts(self) -> Int[Array, "rows length"]:
+        places = jnp.where(self.ends, self.firsts + self.positions, self.tokens.size)
+        return jax.lax.cummin(places, axis=1, reverse=True)
+
+    def attention_weights(
+        self, scores: Float[Array, "rows heads length length"]
+    ) -> Float[Array, "rows heads length length"]:
+        """Padding attends to padding, so no query is left without a key."""
+        same_post = self.posts[:, None, :, None] == self.posts[:, None, None, :]
+        within = jnp.where(same_post, scores.astype(jnp.float32), -jnp.inf)
+        return jax.nn.softmax(within).astype(scores.dtype)

@@ -1,0 +1,122 @@
+"""Paths as users type them, here or in a bucket, and where pragmax keeps what it can make again."""
+
+import atexit
+import contextlib
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from etils import epath
+
+from ...errors import InputError
+
+PathLike = Path | epath.Path
+"""A file or folder on this machine, or in a bucket."""
+
+
+_local_copies: list[Path] = []
+
+
+def parse_path(text: str) -> PathLike:
+    if text.startswith("gs://"):
+        import fsspec.config
+
+        # Other hosts and workers write there too, so a remembered listing would soon be wrong.
+        fsspec.config.conf.setdefault("gcs", {}).setdefault("use_listings_cache", False)
+        return epath.Path(text)
+    if "://" in text:
+        raise InputError(f"cannot reach {text}; give a path on this machine, or a gs:// bucket")
+    # A shell leaves the `~` in `--config.data.path=~/corpus`, and in a quoted glob.
+    return Path(os.path.expanduser(text))  # noqa: PTH111  (`Path`'s raises on `~$draft.csv`)
+
+
+def resolved(place: PathLike) -> PathLike:
+    """`epath` would resolve a bucket's path against the working folder."""
+    return place.resolve() if isinstance(place, Path) else place
+
+
+def children(folder: PathLike) -> list[PathLike]:
+    """None if it is absent. A bucket lists a folder's marker as if it lay inside the folder."""
+    entries = folder.iterdir() if folder.is_dir() else ()
+    return [entry for entry in entries if entry.name != folder.name or entry.exists()]
+
+
+def is_bucket_error(error: BaseException) -> bool:
+    """These libraries' errors are no `OSError`s."""
+    return type(error).__module__.startswith(("gcsfs", "google.auth", "aiohttp"))
+
+
+def size_of(file: PathLike) -> int:
+    return file.stat().st_size if isinstance(file, Path) else file.stat().length
+
+
+def modified(file: PathLike) -> float:
+    return file.stat().st_mtime if isinstance(file, Path) else file.stat().mtime
+
+
+def remove(place: PathLike) -> None:
+    if place.is_dir():
+        epath.Path(place).rmtree(missing_ok=True)
+    else:
+        place.unlink(missing_ok=True)
+
+
+def copy(file: PathLike, to: PathLike) -> None:
+    to.parent.mkdir(parents=True, exist_ok=True)
+    epath.Path(file).copy(to, overwrite=True)
+
+
+@contextlib.contextmanager
+def local_file(file: PathLike) -> Iterator[Path]:
+    """The file itself or, from a bucket, a copy that lasts as long as the block."""
+    if isinstance(file, Path):
+        yield file
+        return
+    with tempfile.TemporaryDirectory() as scratch:
+        copy(file, Path(scratch, file.name))
+        yield Path(scratch, file.name)
+
+
+def local_folder(folder: PathLike, *subfolders: str) -> Path:
+    """The folder itself or, from a bucket, a copy of its files and `subfolders` for the process."""
+    if isinstance(folder, Path):
+        return folder
+    local = Path(tempfile.mkdtemp(prefix="pragmax-"))
+    _local_copies.append(local)
+    for entry in children(folder):
+        if entry.name in subfolders or not entry.is_dir():
+            link_or_copy(entry, local / entry.name)
+    return local
+
+
+@atexit.register
+def remove_local_copies() -> None:
+    for folder in _local_copies:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def link_or_copy(place: PathLike, to: PathLike, *, link: bool = True) -> None:
+    """Copies a file or folder. On one disk, files are linked: nothing here is changed in place."""
+    if place.is_dir():
+        for entry in children(place):
+            link_or_copy(entry, to / entry.name, link=link)
+        return
+    to.parent.mkdir(parents=True, exist_ok=True)
+    if link and isinstance(place, Path) and isinstance(to, Path):
+        with contextlib.suppress(OSError):
+            to.hardlink_to(place.resolve())
+            return
+    copy(place, to)
+
+
+def cache_folder(subject: str) -> Path:
+    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return Path(os.environ.get("PRAGMAX_CACHE") or home / "pragmax") / subject
+
+
+def short_name(name: str) -> str:
+    """A model's or a file's name without the folders above it, fit to be published."""
+    path = parse_path(name)
+    return resolved(path).name if path.exists() else name

@@ -1,1 +1,0 @@
-"""What is shown of the paper's experiments: tables, the published figures, and pictures."""

@@ -1,0 +1,1 @@
+"""The papers' experiments, and their tables of results."""

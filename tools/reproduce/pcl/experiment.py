@@ -1,0 +1,195 @@
+"""Runs systems: joins their members, tunes them on held-out rows, and writes their answers."""
+
+import dataclasses
+import functools
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+from jaxtyping import Bool, Float
+
+from ....errors import InputError
+from ....input_pipeline.labelled.examples import TEST, Example, LabelledData
+from ....input_pipeline.labelled.seen import SeenRows
+from ....input_pipeline.labelled.splits import split_rows
+from ....input_pipeline.storage.manifests import read_json, read_manifest, write_manifest
+from ....input_pipeline.storage.model_files import RUN_MODEL
+from ....input_pipeline.storage.outputs import write_json, write_text
+from ....input_pipeline.storage.paths import PathLike, children, link_or_copy, remove, short_name
+from ....input_pipeline.tasks.pcl import KINDS, OFFICIAL, PCL, read_unlabelled
+from ....train.evaluation.calibration import Calibration
+from ....train.evaluation.fitting import calibrate_last
+from ....train.model_io.ensemble import Ensemble, member_outputs, open_model, revise
+from ....train.workflows.ensemble import EnsembleBuilder, TuningData
+from .comparisons import classical
+from .members import Members, kept_logits
+from .scores import mean_f1, task_b_scores
+from .systems import MINILM, Classical, Member, System
+
+log = logging.getLogger(__name__)
+
+FORMAT_VERSION = 1
+MEMBER_RUNS, _SYSTEMS, _OUTCOME, _SUBMITTED = "members", "systems", "outcome.json", "submitted.json"
+_LABELS, _FILES = {"a": (PCL,), "b": KINDS}, {"a": "task1.txt", "b": "task2.txt"}
+
+
+@dataclasses.dataclass(frozen=True)
+class SystemOutcome:
+    system: str  # named for the vectors that it really used
+    declared: str  # its name in `SYSTEMS`
+    init: str  # what it really started from
+    scores: Mapping[str, Sequence[float]]  # each with its interval
+
+    @classmethod
+    def all_in(cls, out: PathLike) -> list[Self]:
+        paths = (folder / _OUTCOME for folder in children(out / _SYSTEMS))
+        return [read_manifest(path, FORMAT_VERSION, cls) for path in paths if path.exists()]
+
+
+class Scorer(NamedTuple):
+    """A system, once it is ready for a task."""
+
+    labelled: LabelledData
+    labels: Sequence[str]
+    calibration: Calibration
+    logits: Callable[[Sequence[Example]], Float[np.ndarray, "rows labels"]]
+
+    def predicted(self, task: str, rows: Sequence[Example]) -> Bool[np.ndarray, "rows labels"]:
+        chosen = self.calibration.chosen(self.calibration.probabilities(self.logits(rows)))
+        has_text = np.array([[bool(row.text)] for row in rows])
+        return chosen[:, [self.labels.index(label) for label in _LABELS[task]]] & has_text
+
+
+class Experiment:
+    """The first system that answers a task writes its submission, which stays that system's."""
+
+    def __init__(self, members: Members, out: PathLike, *, overwrite: bool) -> None:
+        self._members, self._out = members, out
+        self._unlabelled = read_unlabelled(members.data)
+        self._submitted = read_json(out / _SUBMITTED) if (out / _SUBMITTED).exists() else {}
+        self._open = {task for task in _FILES if overwrite or task not in self._submitted}
+        if self._unlabelled is None:
+            log.warning("%s has no test paragraphs, so test/ is not written", members.data)
+
+    def run(self, name: str, system: System | Classical) -> str | None:
+        """Returns the reason, if it has to be skipped."""
+        members, named = self._members, self._members.vectors.in_name(name)
+        try:
+            if isinstance(system, Classical):
+                classical.require(system, members.vectors)
+            else:
+                for member in system.everyone:
+                    members.require(member)
+        except InputError as error:
+            log.warning("%s is skipped: %s", named, error)
+            return str(error)
+        folder, scores = self._out / _SYSTEMS / named, {}
+        if isinstance(system, Classical):
+            starts = [members.vectors.source] if system.features == MINILM else []
+            scorers = {task: self._fit(system, task, members.folder / named) for task in _LABELS}
+        else:
+            starts, scorers = map(members.source, system.everyone), self._train(system, folder)
+        for task, scorer in scorers.items():
+            scores |= self._answer(task, scorer, folder)
+        outcome = SystemOutcome(
+            named, name, " + ".join(dict.fromkeys(map(short_name, starts))), scores
+        )
+        write_manifest(folder / _OUTCOME, FORMAT_VERSION, outcome)
+        return None
+
+    def _fit(self, system: Classical, task: str, folder: PathLike) -> Scorer:
+        labelled, vectors = self._members.labelled(f"pcl_{task}"), self._members.vectors
+        log.info("%s, task %s", folder.name, task.upper())
+        fitted = functools.cache(lambda: classical.fit(system, labelled, vectors))
+        place = folder / (f"{task}-{vectors.fingerprint}" if system.features == MINILM else task)
+
+        def logits(rows: Sequence[Example]) -> np.ndarray:
+            return kept_logits(place, rows, lambda: fitted()(rows))
+
+        held_out = labelled.only(split_rows(labelled).dev)
+        calibration = calibrate_last(
+            logits(held_out.examples), held_out.answers(labelled.labels), True
+        )
+        return Scorer(labelled, labelled.labels, calibration, logits)
+
+    def _train(self, system: System, folder: PathLike) -> dict[str, Scorer]:
+        everyone, teams = system.everyone, {team: task for task, team in system.tasks.items()}
+        for number, member in enumerate(everyone, start=1):
+            log.info("%s, model %d of %d: %s", folder.name, number, len(everyone), member.name)
+            self._members.train(member)
+        places = {task: RUN_MODEL if len(teams) == 1 else f"task_{task}" for task in system.tasks}
+        scorers = {
+            team: self._join(team, system.method, folder / places[teams[team]]) for team in teams
+        }
+        return {task: scorers[team] for task, team in system.tasks.items()}
+
+    def _join(self, team: Sequence[Member], method: str, place: PathLike) -> Scorer:
+        """Leaves a model folder in `place`, with all that is fitted to the tuning rows."""
+        members, train_config = self._members, self._members.train_config(team[0])
+        labelled = members.labelled(train_config.data_task)
+        models = [open_model(str(members.place(member))) for member in team]
+        held_out = labelled.only(split_rows(labelled).dev)
+        tuning = TuningData(
+            held_out, [members.logits(member, held_out.examples) for member in team]
+        )
+        remove(place)
+        if len(team) > 1:
+            threshold = None if method == "vote" else train_config.threshold
+            EnsembleBuilder(models, threshold, calibrate_last).save(place, method, tuning)
+        else:
+            link_or_copy(models[0].path, place)
+            own = models[0].metadata
+            true = held_out.answers(own.labels)
+            calibration = calibrate_last(tuning.logits[0], true, True, own.thresholds)
+            revise(place, own.with_calibration(calibration), SeenRows(tuned=held_out.hashes))
+        model = open_model(str(place))
+        labels = model.metadata.labels
+
+        def logits(rows: Sequence[Example]) -> np.ndarray:
+            """Those of `predict`, from the members' kept ones."""
+            if len(team) == 1 or not isinstance(model, Ensemble):
+                return members.logits(team[0], rows)
+            outputs = [
+                member_outputs(member.metadata, members.logits(team[int(number) - 1], rows), labels)
+                for number, member in zip(
+                    model.ensemble_weights.members, model.members, strict=True
+                )
+            ]
+            return model.ensemble_weights.logits(np.array(outputs), multi_label=True)
+
+        return Scorer(labelled, labels, model.metadata.calibration, logits)
+
+    def _submit(self, task: str, scorer: Scorer, system: str) -> None:
+        dev = _part(scorer.labelled, TEST).examples if self._members.split == OFFICIAL else None
+        for name, rows in (("dev", dev), ("test", self._unlabelled)):
+            if rows:
+                _write(self._out / name / _FILES[task], scorer.predicted(task, rows))
+        self._open.discard(task)
+        self._submitted[task] = system
+        write_json(self._out / _SUBMITTED, self._submitted)
+
+    def _answer(self, task: str, scorer: Scorer, folder: PathLike) -> dict[str, Sequence[float]]:
+        reported = _part(scorer.labelled, TEST)
+        rows, groups = reported.examples, reported.hashes
+        predicted = scorer.predicted(task, rows)
+        if self._members.split == OFFICIAL:
+            _write(folder / "dev" / _FILES[task], predicted)
+        if task in self._open or self._submitted[task] == folder.name:
+            self._submit(task, scorer, folder.name)
+        truth = np.array([[label in row.labels for label in _LABELS[task]] for row in rows])
+        if task == "a":
+            return {"task_a_f1": mean_f1(truth, predicted, groups)}
+        overall, positives = task_b_scores(truth, predicted, groups)
+        by_kind = {
+            kind: mean_f1(truth[:, [n]], predicted[:, [n]], groups) for n, kind in enumerate(KINDS)
+        }
+        return {"task_b_f1": overall, "task_b_f1_positives": positives, **by_kind}
+
+
+def _part(labelled: LabelledData, split: str) -> LabelledData:
+    return labelled.only(labelled.rows_in(split))
+
+
+def _write(path: PathLike, predicted: Bool[np.ndarray, "rows labels"]) -> None:
+    write_text(path, "".join(",".join(map(str, row)) + "\n" for row in predicted.astype(int)))

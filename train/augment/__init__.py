@@ -1,1 +1,0 @@
-"""Made-up training rows: by a masked language model, by EDA, or by back-translation."""

@@ -1,1 +1,0 @@
-"""From a labelled table to a calibrated classifier, and scores that can be trusted."""

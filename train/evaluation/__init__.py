@@ -1,0 +1,1 @@
+"""Metrics, calibration and baselines, on NumPy arrays. Nothing here imports JAX."""

@@ -1,0 +1,42 @@
+"""The baselines that a model must beat."""
+
+import collections
+from collections.abc import Sequence
+from typing import Any
+
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.pipeline import make_union
+
+from ...input_pipeline.labelled.examples import Example
+from .calibration import Calibration
+from .logistic import fit_linear
+from .metrics import LabelIds
+
+_MAX_FEATURES, _MAX_ROWS = 100_000, 100_000  # for TF-IDF
+
+
+def tfidf_predictions(
+    train: Sequence[Example],
+    true: Sequence[LabelIds],
+    scored: Sequence[Example],
+    labels: int,
+    multi_label: bool,
+) -> list[LabelIds]:
+    stride = 1 + len(train) // _MAX_ROWS
+    known, unknown = (
+        [f"{example.text} {example.pair or ''} post" for example in rows]
+        for rows in (train[::stride], scored)
+    )  # one word is always there, as scikit-learn refuses an empty vocabulary
+    shared: dict[str, Any] = {"sublinear_tf": True, "max_features": _MAX_FEATURES}
+    tfidf = make_union(
+        TfidfVectorizer(ngram_range=(1, 2), **shared),
+        TfidfVectorizer(analyzer="char_wb", ngram_range=(1, 5), **shared),
+    )
+    features = tfidf.fit_transform(known)
+    linear = fit_linear(features, true[::stride], labels, multi_label, c=10, balanced=True)
+    calibration = Calibration(multi_label)
+    return calibration.answers(calibration.probabilities(linear.logits(tfidf.transform(unknown))))
+
+
+def majority_predictions(true: Sequence[LabelIds], rows: int) -> list[LabelIds]:
+    return [answer for answer, _ in collections.Counter(true).most_common(1)] * rows

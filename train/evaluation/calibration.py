@@ -1,0 +1,81 @@
+"""From a classifier's logits to its probabilities and its labels."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+import scipy.special
+from jaxtyping import Bool, Float
+
+from .metrics import LabelIds
+
+
+@dataclasses.dataclass(frozen=True)
+class Calibration:
+    """`thresholds` has one for each of several labels, or one for the second of two classes.
+
+    With more classes it has one for each, and the highest ratio of probability to it wins.
+    """
+
+    multi_label: bool
+    temperature: float = 1.0
+    thresholds: tuple[float, ...] = ()
+    biases: tuple[float, ...] = ()  # added to the logits, after the temperature
+
+    def probabilities(
+        self, logits: Float[np.ndarray, "posts labels"]
+    ) -> Float[np.ndarray, "posts labels"]:
+        scaled = logits / self.temperature + (np.array(self.biases) if self.biases else 0)
+        return (
+            scipy.special.expit(scaled) if self.multi_label else scipy.special.softmax(scaled, -1)
+        )
+
+    def chosen(
+        self, probabilities: Float[np.ndarray, "posts labels"]
+    ) -> Bool[np.ndarray, "posts labels"]:
+        if self.multi_label:
+            return probabilities >= np.array(self.thresholds or 0.5)
+        if len(self.thresholds) == 1:
+            best = probabilities[:, 1] >= self.thresholds[0]
+        else:
+            best = np.argmax(probabilities / np.array(self.thresholds or 1), axis=-1)
+        return best[:, None] == np.arange(probabilities.shape[1])
+
+    @property
+    def shifts(self) -> Float[np.ndarray, "#labels"]:
+        """With these added to `logits / temperature`, a plain argmax, or 0.5, gives our labels."""
+        thresholds = np.array(self.thresholds)
+        if not self.thresholds:
+            needed = np.zeros(1)
+        elif self.multi_label:
+            needed = scipy.special.logit(thresholds)
+        elif len(thresholds) == 1:
+            needed = np.append(0, scipy.special.logit(thresholds))
+        else:
+            needed = np.log(thresholds)
+        return np.array(self.biases or 0.0) - needed
+
+    def describe_thresholds(self, labels: Sequence[str]) -> str:
+        """Its thresholds in a sentence, if they differ from the usual rule."""
+        if not set(self.thresholds) - {0.5}:
+            return ""
+        if self.multi_label or len(self.thresholds) > 1:
+            pairs = ", ".join(
+                f"{threshold:.3g} for “{label}”"
+                for label, threshold in zip(labels, self.thresholds, strict=True)
+            )
+            if self.multi_label:
+                return f"Each label is given from its own probability up: {pairs}."
+            rule = "A post gets the label with the highest ratio of probability to threshold"
+            return f"{rule}: {pairs}."
+        second = max(self.thresholds)
+        threshold, label = min((1 - second, labels[0]), (second, labels[1]))
+        return f"A post is labelled “{label}” from a probability of {threshold:.3g} up."
+
+    def answers(self, probabilities: Float[np.ndarray, "posts labels"]) -> list[LabelIds]:
+        return [tuple(np.flatnonzero(row).tolist()) for row in self.chosen(probabilities)]
+
+
+def for_second(threshold: float, *, second_is_rarer: bool) -> float:
+    """Users give the threshold of the rarer of two labels, and a model keeps the second's."""
+    return threshold if second_is_rarer else round(1 - threshold, 9)

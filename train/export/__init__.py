@@ -1,0 +1,1 @@
+"""Hands a model to other libraries."""

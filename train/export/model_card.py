@@ -1,0 +1,138 @@
+"""The README of an export: what the model is, how to call it, and where it came from."""
+
+import html
+import json
+import re
+from typing import Any
+
+from ...flax_models.heads import HeadKind
+from ..model_io.metadata import ModelMetadata
+
+_LABELS_SHOWN = 50
+
+_CLASSIFY = """from transformers import pipeline
+
+classify = pipeline("text-classification", model={name})
+classify({example}, truncation=True, top_k=None)"""
+_FILL_MASK = """from transformers import pipeline
+
+fill = pipeline("fill-mask", model={name})
+fill(f"stuck on the bridge {{fill.tokenizer.mask_token}} 😩")"""
+_NEW_HEAD = """from transformers import AutoModelForSequenceClassification, AutoTokenizer
+
+tokenizer = AutoTokenizer.from_pretrained({name})
+model = AutoModelForSequenceClassification.from_pretrained({name}, num_labels=3)"""
+
+_LOGITS = """import torch
+
+inputs = classify.tokenizer(posts, padding=True, truncation=True, return_tensors="pt")
+logits = classify.model(**inputs).logits.detach()"""
+_UNDO_ONE = "probabilities = (logits + thresholds.log()).softmax(-1)"
+_UNDO_SEVERAL = "probabilities = (logits + thresholds.logit()).sigmoid()"
+
+_KINDS = {
+    HeadKind.CLASSIFIER: ("A classifier of posts", "text-classification", _CLASSIFY),
+    HeadKind.MULTI_LABEL: ("A multi-label classifier of posts", "text-classification", _CLASSIFY),
+    HeadKind.SURROGATE: ("A model of the cue that closes a post", "text-classification", _CLASSIFY),
+    HeadKind.MASKED_TOKENS: ("A masked language model", "fill-mask", _FILL_MASK),
+    None: ("An encoder to fine-tune with a new head", "feature-extraction", _NEW_HEAD),
+}
+
+
+def model_card(name: str, metadata: ModelMetadata, difference: float | None) -> str:
+    summary, task, usage = _KINDS[metadata.head]
+    example = '"stuck on the bridge again 😩"'
+    if metadata.paired:
+        example = f'{{"text": {example}, "text_pair": "traffic"}}'
+    sections = [
+        f"---\nlibrary_name: transformers\npipeline_tag: {task}\ntags: [pragmax]\n---",
+        f"# {_plain(name)}",
+        f"{summary}, made with pragmax from {_plain(metadata.base_model)}.",
+        f"```python\n{usage.format(name=json.dumps(name), example=example)}\n```",
+        *_labels(metadata.labels),
+        *_thresholds(metadata),
+        *_training(metadata.history),
+        "## Text",
+        "Give it raw posts. Its tokenizer cleans them as in training: mentions become `USER`, "
+        "links `URL`, a leading `RT USER:` goes, emoji get spaces, and HTML entities are decoded. "
+        f"It reads up to {metadata.max_length} tokens a post.",
+        *_hidden(metadata.hidden_cues),
+        "## Limits",
+        "It has learned from what people post, their biases included. A dev score holds for data "
+        "like its own, and is optimistic where dev chose the step. The terms of the base model and "
+        "of the data still apply. It holds no posts. `seen_rows.npz` has a hash of each post that "
+        "it learned from, by which someone who has a post can tell whether it was one of them.",
+        "PyTorch was not installed, so the export was not checked against it."
+        if difference is None
+        else f"On export, PyTorch agreed with pragmax to {difference:.0e}.",
+    ]
+    return "\n\n".join(sections) + "\n"
+
+
+def _labels(labels: tuple[str, ...]) -> list[str]:
+    more = f", and {len(labels) - _LABELS_SHOWN:,} more" if len(labels) > _LABELS_SHOWN else ""
+    return ["## Labels", ", ".join(map(_plain, labels[:_LABELS_SHOWN])) + more] if labels else []
+
+
+def _thresholds(metadata: ModelMetadata) -> list[str]:
+    calibration, thresholds = metadata.calibration, metadata.thresholds
+    if not (metadata.labels and (sentence := calibration.describe_thresholds(metadata.labels))):
+        return []
+    if calibration.multi_label:
+        rule, undo = "a label applies from a score of 0.5", _UNDO_SEVERAL
+    else:
+        rule, undo = "the pipeline's top label is the right one", _UNDO_ONE
+        thresholds = (1 - thresholds[0], *thresholds) if len(thresholds) == 1 else thresholds
+    values = ", ".join(f"{threshold:.7g}" for threshold in thresholds)
+    return [
+        f"{_plain(sentence)} That is built in, so {rule}. It shifts the pipeline's scores, and "
+        "this gives the calibrated probabilities of a list of `posts`:",
+        f"```python\n{_LOGITS}\nthresholds = torch.tensor([{values}])\n{undo}\n```",
+    ]
+
+
+def _hidden(cues: tuple[str, ...]) -> list[str]:
+    listed = " ".join(map(_plain, cues))
+    return [f"It removes these, which gave the labels away in training: {listed}"] if cues else []
+
+
+def _training(history: tuple[dict[str, Any], ...]) -> list[str]:
+    lines = [
+        "| Objective | Data | Posts | Steps | Batch | Rate | Seed | Scores |",
+        "|---" * 8 + "|",
+    ]
+    for stage in history:
+        cues = f" (cues: {stage['cues']})" if stage.get("cues") else ""
+        numbers = (
+            stage.get(key, "") for key in ("posts", "steps", "batch_size", "learning_rate", "seed")
+        )
+        cells = [
+            stage["objective"] + cues,
+            _plain(stage["data"]),
+            *map(str, numbers),
+            _scores(stage),
+        ]
+        lines.append(f"| {' | '.join(cells)} |")
+    return ["## Training", "\n".join(lines)] if history else []
+
+
+def _scores(stage: dict[str, Any]) -> str:
+    if held_out := stage.get("held_out"):
+        low, high = held_out["macro_f1_interval"]
+        return (
+            f"macro-F1 {held_out['macro_f1']:.3f} (95% interval {low:.3f} to {high:.3f}) "
+            f"on {held_out['rows']:,} held-out rows"
+        )
+    dev = ", ".join(
+        f"{_plain(name)} {score:.3f}" for name, score in (stage.get("dev") or {}).items()
+    )
+    return f"dev {dev}" if dev else "not recorded"
+
+
+def _plain(text: str) -> str:
+    """Users' words, kept from being read as Markdown or HTML."""
+    marks = r"[\\`*\[\]|#~$]|\b_+|_+\b|\A[-+]|(?<=\A\d)[.)]"  # an `_` inside a word is no mark
+    escaped = re.sub(
+        marks, lambda found: "".join(f"\\{mark}" for mark in found[0]), " ".join(text.split())
+    )
+    return html.escape(escaped, quote=False)

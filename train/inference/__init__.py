@@ -1,0 +1,1 @@
+"""Runs trained models. Nothing here imports training."""

@@ -1,0 +1,92 @@
+"""Runs a trained model over any number of posts."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+from jaxtyping import Array, Float
+from tqdm import tqdm
+
+from ...flax_models.dropout import Dropout
+from ...flax_models.encoders.recurrent.lstm import mean_within
+from ...input_pipeline.batch import PADDING, Batch
+from ...input_pipeline.labelled.encoding import encode_texts
+from ...input_pipeline.labelled.examples import Example
+from ...input_pipeline.packing import Packer
+from ...input_pipeline.posts import Posts
+from ..hardware.devices import Devices, keep_compilations
+from ..model_inputs import packed_inputs
+from ..model_io.folder import ModelFolder
+
+_MAX_POSTS, _MAX_OUTPUTS = 4096, 2**23  # at once
+
+
+class BatchInference:
+    """Gives each post's logits or, without the `head`, the last hidden state of its first token."""
+
+    def __init__(
+        self,
+        folder: ModelFolder,
+        precision: str = "float32",
+        *,
+        head: bool = True,
+        mean: bool = False,  # over all its tokens, as sentence encoders are read
+    ) -> None:
+        keep_compilations()
+        self.folder, self.truncated = folder, 0
+        self._devices = Devices.of(jax.local_devices()) if jax.process_count() > 1 else Devices.of()
+        self._width = len(folder.metadata.labels) if head else folder.config.hidden_size
+        self.chunk_size = min(_MAX_POSTS, _MAX_OUTPUTS // self._width)
+        dtype = self._devices.dtype(precision)
+        model = folder.load(dtype) if head else folder.load_with_head(None, (), dtype, seed=0)
+        graph, self._params = nnx.graphdef(model), self._devices.params_of(model)
+
+        def outputs(params: Any, shard: Batch) -> Float[Array, "slots outputs"]:
+            rows = packed_inputs(shard, shard.tokens)
+            read = jnp.arange(rows.tokens.size) if mean else shard.post_starts
+            outputs = nnx.merge(graph, params)(rows, read, Dropout())
+            if mean:
+                states = outputs.reshape(*rows.tokens.shape, -1)
+                return mean_within(states, rows.firsts)[shard.post_starts]
+            return getattr(outputs, "logits", outputs)
+
+        self._outputs = jax.jit(jax.vmap(outputs, in_axes=(None, 0)))
+
+    def on_examples(self, examples: Sequence[Example]) -> Float[np.ndarray, "posts outputs"]:
+        starts = range(0, len(examples), self.chunk_size)
+        chunks = (self._encoded(examples[n : n + self.chunk_size]) for n in starts)
+        return self._on_chunks(chunks, len(examples))
+
+    def all(self, posts: Posts) -> Float[np.ndarray, "posts outputs"]:
+        return self._on_chunks(posts.chunks(self.chunk_size), len(posts))
+
+    def _encoded(self, examples: Sequence[Example]) -> Posts:
+        length, hidden = self.folder.metadata.max_length, self.folder.metadata.hidden_cues
+        examples = [example.without(hidden) for example in examples] if hidden else examples
+        posts, truncated = encode_texts(examples, self.folder.tokenizer, length)
+        self.truncated += truncated
+        return posts
+
+    def _on_chunks(self, chunks: Iterable[Posts], posts: int) -> Float[np.ndarray, "posts outputs"]:
+        count = -(-posts // self.chunk_size)
+        shown = tqdm(chunks, "reading", count, disable=None if count > 1 else True, leave=False)
+        return np.concatenate([np.empty((0, self._width), np.float32), *map(self._on_posts, shown)])
+
+    def _on_posts(self, posts: Posts) -> Float[np.ndarray, "posts outputs"]:
+        result = np.empty((len(posts), self._width), np.float32)
+        if not len(posts):
+            return result
+        packer = Packer.general(
+            longest_post=int(posts.lengths.max()),
+            shards=self._devices.count,
+            max_tokens=self._devices.micro_batch_tokens,
+        )
+        batches = packer.pack(posts)
+        outputs = [self._outputs(self._params, batch) for batch in self._devices.send(batches)]
+        for batch, output in zip(batches, outputs, strict=True):
+            real = batch.post_places != PADDING
+            result[batch.post_places[real]] = np.asarray(output)[real]
+        return result

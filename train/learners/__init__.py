@@ -1,0 +1,1 @@
+"""The ways to learn a classifier from labelled rows."""

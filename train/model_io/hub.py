@@ -1,0 +1,88 @@
+"""Finds the folder behind a model's name: a run, a Hugging Face folder, or a name on the hub."""
+
+import contextlib
+import re
+from http import HTTPStatus
+from pathlib import Path
+
+from ...errors import InputError
+from ...input_pipeline.storage.model_files import (
+    MEMBERS,
+    METADATA,
+    PICKLED_WEIGHTS,
+    RUN_MODEL,
+    SEEN_ROWS,
+    TOKENIZER_FILES,
+    WEIGHTS,
+)
+from ...input_pipeline.storage.paths import local_folder, parse_path
+from ...input_pipeline.text.tokenizer import Tokenizer
+
+
+def find_model(name: str, *, weights: bool = True) -> Path:
+    """Downloads the model if need be; without `weights`, only its config and tokenizer."""
+    path = parse_path(name)
+    if (path / RUN_MODEL / "config.json").exists():
+        return local_folder(path / RUN_MODEL, MEMBERS)
+    if (path / "config.json").exists() or (not weights and (path / "tokenizer.json").exists()):
+        return local_folder(path, MEMBERS)
+    if path.exists():
+        raise InputError(
+            f"{name} holds no model (no config.json); give the folder of a finished run, "
+            "a Hugging Face folder, or a name on the hub"
+        )
+    if not re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", name):
+        raise InputError(f"no model folder {name}; check the path")
+    return _download(name, weights)
+
+
+def _download(name: str, weights: bool) -> Path:
+    """File by file, since a mirror of the hub may not list what a model holds."""
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
+    from huggingface_hub.errors import RemoteEntryNotFoundError as Absent
+
+    def fetched(file: str, *, needed: bool = True) -> bool:
+        """A file counts as absent if the hub says so, or offline if it is not `needed`."""
+        # The cache also remembers what is absent, so that is not asked for again.
+        if try_to_load_from_cache(name, file, revision=folder.name) is None:
+            try:
+                with contextlib.suppress(Absent):
+                    hf_hub_download(name, file, revision=folder.name)
+            except LocalEntryNotFoundError as error:
+                cause = error.__cause__
+                status = cause.response.status_code if isinstance(cause, HfHubHTTPError) else None
+                if status != HTTPStatus.NOT_FOUND and (needed or status):
+                    raise
+        return (folder / file).exists()
+
+    try:
+        folder = Path(hf_hub_download(name, "config.json")).parent  # named for its commit
+        if fetched(METADATA, needed=_may_be_ours(folder)):
+            fetched(SEEN_ROWS, needed=False)  # the description says whether it must be there
+        for file in TOKENIZER_FILES:
+            fetched(file, needed=False)
+        whole = not weights or any(
+            fetched(file, needed=False) for file in (WEIGHTS, PICKLED_WEIGHTS)
+        )
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"{name} is not a folder here, and the Hugging Face hub did not serve it "
+            f"({type(error).__name__}); check the name and the connection"
+        ) from error
+    if not whole:
+        raise InputError(
+            f"{name} came from the hub with no weights in {WEIGHTS} or {PICKLED_WEIGHTS}; "
+            "check the connection, or choose another model"
+        )
+    return folder
+
+
+def _may_be_ours(folder: Path) -> bool:
+    """A config that pragmax wrote has a dtype, and names no release of transformers."""
+    config = (folder / "config.json").read_bytes()
+    return b'"dtype"' in config and b'"transformers_version"' not in config
+
+
+def load_tokenizer(name: str) -> Tokenizer:
+    return Tokenizer.load(find_model(name, weights=False))

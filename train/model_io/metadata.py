@@ -1,0 +1,67 @@
+"""`pragmax.json`: what a model folder says of itself, beyond Hugging Face's files."""
+
+import dataclasses
+from pathlib import Path
+from typing import Any, Self
+
+from ...flax_models.heads import SEVERAL_LABELS, HeadKind
+from ...flax_models.multi_label_heads import Structure
+from ...input_pipeline.labelled.seen import SeenRows
+from ...input_pipeline.storage.manifests import read_manifest, write_manifest
+from ...input_pipeline.storage.model_files import METADATA
+from ...input_pipeline.storage.paths import PathLike
+from ...input_pipeline.text.cues import EMOJI_TABLE
+from ..evaluation.calibration import Calibration
+
+FORMAT_VERSION = 2
+
+
+@dataclasses.dataclass(frozen=True)
+class ModelMetadata:
+    head: HeadKind | None
+    labels: tuple[str, ...]
+    max_length: int
+    paired: bool
+    base_model: str
+    history: tuple[dict[str, Any], ...]  # the stages of training since `base_model`
+    emoji_table: str = EMOJI_TABLE  # a record of what cleaned its texts
+    temperature: float = 1.0
+    thresholds: tuple[float, ...] = ()
+    structure: Structure = ()
+    biases: tuple[float, ...] = ()
+    calibrated_weights: bool = False  # whether the stored last layer has the decision folded in
+    hidden_cues: tuple[str, ...] = ()
+    columns: dict[str, list[str]] = dataclasses.field(default_factory=dict)  # by role
+    has_seen_rows: bool = False
+
+    @classmethod
+    def read(cls, folder: PathLike) -> Self:
+        stored = read_manifest(folder / METADATA, FORMAT_VERSION, cls)
+        return dataclasses.replace(
+            stored,
+            head=HeadKind(stored.head) if stored.head else None,
+            labels=tuple(stored.labels),
+            history=tuple(stored.history),
+            thresholds=tuple(stored.thresholds),
+            biases=tuple(stored.biases),
+            hidden_cues=tuple(stored.hidden_cues),
+            structure=tuple(map(tuple, stored.structure)),
+        )
+
+    def write(self, folder: PathLike) -> None:
+        write_manifest(folder / METADATA, FORMAT_VERSION, self)
+
+    @property
+    def calibration(self) -> Calibration:
+        return Calibration(
+            self.head in SEVERAL_LABELS, self.temperature, self.thresholds, self.biases
+        )
+
+    def with_calibration(self, calibration: Calibration) -> Self:
+        tuned = {
+            name: getattr(calibration, name) for name in ("temperature", "thresholds", "biases")
+        }
+        return dataclasses.replace(self, **tuned)
+
+    def seen_rows(self, folder: Path) -> SeenRows:
+        return SeenRows.read(folder) if self.has_seen_rows else SeenRows()

@@ -1,0 +1,46 @@
+"""`run.json`, and whether the run that it describes has finished."""
+
+import dataclasses
+from typing import Any, Self
+
+from ...errors import InputError
+from ...input_pipeline.storage.manifests import read_manifest, write_manifest
+from ...input_pipeline.storage.model_files import RUN_MODEL
+from ...input_pipeline.storage.paths import PathLike, parse_path, resolved
+
+FORMAT_VERSION = 2
+FIRST_RELEASE = "0.1.0"
+CHECKPOINTS, FOLDS, ADAPTED, SCORED = "checkpoints", "folds", "adapted", "scored"
+RUN_MANIFEST, RESULTS, SCORES = "run.json", "results.json", "scores.json"
+
+
+@dataclasses.dataclass(frozen=True)
+class RunManifest:
+    settings: dict[str, Any]
+    fingerprints: dict[str, str]
+    version: str = FIRST_RELEASE  # of pragmax, when the run began
+    files: dict[str, str] = dataclasses.field(default_factory=dict)  # the user's tables, by split
+
+    @classmethod
+    def read(cls, workdir: PathLike) -> Self:
+        return read_manifest(workdir / RUN_MANIFEST, FORMAT_VERSION, cls)
+
+    def write(self, workdir: PathLike) -> None:
+        write_manifest(workdir / RUN_MANIFEST, FORMAT_VERSION, self)
+
+
+def require_finished(name: str) -> None:
+    """Refuses the model of a run that was stopped or is still going, by either of its paths."""
+    path = resolved(parse_path(name))
+    workdir = path.parent if path.name == RUN_MODEL and not (path / RUN_MANIFEST).exists() else path
+    if not ((workdir / RUN_MANIFEST).exists() and (workdir / RUN_MODEL).exists()):
+        return
+    by_finetune = (
+        "options" in RunManifest.read(workdir).fingerprints
+    )  # it calibrates after training
+    last_written = (SCORES,) if by_finetune else (RESULTS, SCORED)
+    if not any((workdir / name).exists() for name in last_written):
+        raise InputError(
+            f"the run in {workdir} has not finished; run its command again to finish it, "
+            "or give --unfinished to predict, evaluate or export"
+        )

@@ -1,0 +1,34 @@
+"""Learns several tasks at once, each with its own loss and its own best step."""
+
+import dataclasses
+from collections.abc import Mapping
+
+import jax
+import jax.numpy as jnp
+
+from .multi_label import MultiLabel
+from .objective import Logits, LossInputs, Sums
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class MultiTask(MultiLabel):
+    """Each of `own` is a task, with plain cross-entropy. The other labels are one more."""
+
+    own: tuple[int, ...]
+
+    @property
+    def tasks(self) -> Mapping[str, tuple[int, ...]]:
+        tasks: dict[str, tuple[int, ...]] = {f"f1_of_{self.labels[n]}": (n,) for n in self.own}
+        others = tuple(label for label in range(len(self.labels)) if label not in self.own)
+        return tasks | ({"others_f1": others} if others else {})
+
+    def counts(self, inputs: LossInputs) -> Sums:
+        return dict.fromkeys(self.tasks, inputs.loss_mask.sum())
+
+    def loss_sums(self, logits: Logits, inputs: LossInputs) -> Sums:
+        def total(labels: tuple[int, ...]) -> jax.Array:
+            gamma = 0 if labels[0] in self.own else self.focal_gamma
+            losses = self.binary_losses(logits, self.truth(inputs), gamma)[:, list(labels)]
+            return jnp.sum(losses.mean(axis=-1), where=inputs.loss_mask)
+
+        return {name: total(labels) for name, labels in self.tasks.items()}

@@ -1,0 +1,1 @@
+"""A run's folder: its checkpoints, logs and best model."""

@@ -1,0 +1,136 @@
+"""Orbax checkpoints: all that a run needs to go on as if it had never stopped."""
+
+import dataclasses
+import logging
+import re
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import orbax.checkpoint.experimental.v1 as ocp
+
+from ...errors import InputError
+from ...input_pipeline.storage.paths import PathLike, children, is_bucket_error, remove, resolved
+from ..hardware import hosts
+from ..hardware.devices import Devices
+from ..hardware.sharding import dotted
+from ..model_io.run_manifest import CHECKPOINTS
+from ..quiet import quieten_orbax
+from ..step import State
+from .early_stopping import EarlyStoppingState
+from .workdir import checkpoint_steps
+
+log = logging.getLogger(__name__)
+
+FORMAT_VERSION = 1
+_NO_DAMAGE = re.compile(
+    "PERMISSION_DENIED|Permission denied|UNAUTHENTICATED|UNAVAILABLE|DEADLINE_EXCEEDED|"
+    "RESOURCE_EXHAUSTED|retry attempts failed"
+)
+
+
+class Checkpoints:
+    """The last two that are known to be whole. An old one goes only once a new one is written."""
+
+    def __init__(self, workdir: PathLike) -> None:
+        self._workdir, self._folder = workdir, resolved(workdir) / CHECKPOINTS
+        self._latest: int | None = None
+        quieten_orbax()
+
+    def save(self, state: State, progress: EarlyStoppingState) -> None:
+        stored = {"format_version": FORMAT_VERSION, "checksum": _checksum(state)}
+        parts = {"state": _by_name(state), "progress": stored | dataclasses.asdict(progress)}
+        path = self._folder / str(progress.step)
+        try:
+            ocp.save_checkpointables(str(path), parts, overwrite=True)
+        except Exception as error:  # Orbax and TensorStore raise many kinds
+            if jax.process_count() == 1:  # else others may still be writing
+                self._remove_unfinished()
+            resumes = f"resumes from step {self._latest}" if self._latest else "starts again"
+            raise InputError(
+                f"cannot write {path} ({_reason(error)}); free some space and run again: "
+                f"it {resumes}"
+            ) from error
+        kept, self._latest = {progress.step, self._latest}, progress.step
+        hosts.on_first(lambda: self._remove_all_but(kept))
+
+    def restore(self, like: State, devices: Devices) -> tuple[State, EarlyStoppingState] | None:
+        """The latest whole checkpoint, laid out as `like` is, whatever devices wrote it."""
+        hosts.on_first(self._remove_unfinished)
+        steps = checkpoint_steps(self._workdir)
+        for step in reversed(steps):
+            path = self._folder / str(step)
+            try:
+                arrays, progress = _load(path, like)
+            except (InputError, MemoryError):
+                raise
+            except Exception as error:
+                if is_bucket_error(error) or _NO_DAMAGE.search(_reason(error)):
+                    raise InputError(
+                        f"cannot read {path} ({_reason(error)}); check the access, and run again"
+                    ) from error
+                log.warning("the checkpoint %s is damaged (%s); passed over", path, _reason(error))
+            else:
+                self._latest = step
+                leaves = [
+                    devices.place(arrays.pop(n), leaf.sharding)
+                    for n, leaf in _by_name(like).items()
+                ]
+                return jax.tree.unflatten(jax.tree.structure(like), leaves), progress
+        if steps:
+            raise InputError(
+                f"no checkpoint in {self._folder} can be read; "
+                "restore one, or remove that folder to start again"
+            )
+        return None
+
+    def _remove_all_but(self, kept: set[int | None]) -> None:
+        for step in set(checkpoint_steps(self._workdir)) - kept:
+            remove(self._folder / str(step))
+
+    def _remove_unfinished(self) -> None:
+        """On a disk Orbax renames a finished checkpoint, and in a bucket it marks it."""
+        for entry in children(self._folder):
+            unmarked = not isinstance(entry, Path) and not (entry / "commit_success.txt").exists()
+            if "orbax-checkpoint-tmp" in entry.name or unmarked:
+                remove(entry)
+
+
+def _load(path: PathLike, like: State) -> tuple[dict[str, np.ndarray], EarlyStoppingState]:
+    """Every host reads all of it, so that all find the same damage."""
+    stored = ocp.load_checkpointables(str(path), {"progress": None})["progress"]
+    if stored["format_version"] > FORMAT_VERSION:
+        raise InputError(f"{path} is from a later release; upgrade pragmax")
+    shapes = {name: np.empty(leaf.shape, leaf.dtype) for name, leaf in _by_name(like).items()}
+    arrays = ocp.load_checkpointables(str(path), {"state": shapes})["state"]
+    found = sum(
+        int(np.asarray(array).view(np.uint32).sum(dtype=np.uint32)) for array in arrays.values()
+    )
+    if stored.get("checksum", found) != found:
+        raise ValueError("its arrays are not those that were saved")
+    return arrays, EarlyStoppingState.of(stored)
+
+
+def _by_name(state: State) -> dict[str, Any]:
+    """Flat names keep the format free of Flax's and Optax's own classes."""
+    return {dotted(path): leaf for path, leaf in jax.tree.leaves_with_path(state)}
+
+
+def _checksum(state: State) -> int:
+    """The same on every mesh, as integers add up exactly in any order."""
+    return sum(map(int, jax.device_get(_sums_of_bits(jax.tree.leaves(state)))))
+
+
+@jax.jit
+def _sums_of_bits(arrays: list[jax.Array]) -> list[jax.Array]:
+    return [jax.lax.bitcast_convert_type(array, jnp.uint32).sum() for array in arrays]
+
+
+def _reason(error: BaseException) -> str:
+    """The first words of the deepest cause; TensorStore's run on for a page."""
+    while error.__cause__:
+        error = error.__cause__
+    words = re.sub(r'"[^"]*"', "…", str(error).partition(" [")[0].partition("\n")[0])
+    return words[:200] or type(error).__name__

@@ -1,1 +1,0 @@
-"""What a run leaves on disk: checkpoints, model folders and exports."""

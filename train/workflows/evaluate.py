@@ -1,0 +1,130 @@
+"""A classifier's answers on rows that it has not seen, beside those of the baselines."""
+
+import dataclasses
+import functools
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float
+
+from ... import __version__
+from ...input_pipeline.labelled.encoding import note_cut
+from ...input_pipeline.labelled.examples import DEV, TEST, TRAIN, LabelledData
+from ...input_pipeline.labelled.seen import require_clean
+from ...input_pipeline.storage.paths import short_name
+from ..evaluation.baselines import majority_predictions, tfidf_predictions
+from ..evaluation.calibration import Calibration
+from ..evaluation.metrics import LabelIds, as_matrix, classification_scores, lead
+from ..evaluation.verdict import CHANCE, verdict
+from ..inference.predictor import Predictor
+from ..learners.learner import LearningCurve
+from ..model_io.seen_rows import knows_its_rows, seen_rows
+
+
+@dataclasses.dataclass(frozen=True)
+class Evaluation:
+    method: str  # how the rows were kept apart, in a sentence
+    about: Mapping[str, Any]  # what was run; it names no folder
+    labels: Sequence[str]
+    calibration: Calibration
+    scored: LabelledData
+    predicted: Sequence[LabelIds]
+    probabilities: Float[np.ndarray, "rows labels"]
+    baselines: dict[str, list[LabelIds]]
+    curves: Mapping[str, LearningCurve] = dataclasses.field(default_factory=dict)
+    findings: Sequence[str] = ()
+
+    @functools.cached_property
+    def true(self) -> list[LabelIds]:
+        return self.scored.answers(self.labels)
+
+    @functools.cached_property
+    def scores(self) -> dict[str, Any]:
+        true, groups = self.true, self.scored.hashes
+        score = functools.partial(classification_scores, true, labels=self.labels, groups=groups)
+        own, others = score(self.predicted), {CHANCE: None, **self.baselines}
+        leads = {
+            name: lead(true, self.predicted, baseline, groups) for name, baseline in others.items()
+        }
+        scored_files = ", ".join(dict.fromkeys(self.scored.files.values()))
+        return {
+            **own,
+            "verdict": verdict(own["macro_f1"], leads),
+            "method": self.method,
+            "thresholds": self.calibration.describe_thresholds(self.labels),
+            "baselines": {name: score(answers) for name, answers in self.baselines.items()},
+            "leads": {name: margin._asdict() for name, margin in leads.items()},
+            "hidden_cues": list(self.scored.hidden_cues),
+            "run": {**self.about, "scored_on": scored_files, "columns": self.scored.columns},
+        }
+
+    @functools.cached_property
+    def given_label_probs(self) -> Float[np.ndarray, "rows"]:
+        """Of each row's given label or, among several, of its least likely yes or no."""
+        truth = as_matrix(self.true, len(self.labels))
+        if self.calibration.multi_label:
+            return np.where(truth, self.probabilities, 1 - self.probabilities).min(axis=-1)
+        return self.probabilities[truth]
+
+    @property
+    def review_order(self) -> list[int]:
+        """The rows where the model disagrees come first, and among them the least likely labels."""
+        agrees = [a == b for a, b in zip(self.true, self.predicted, strict=True)]
+        return np.lexsort((self.given_label_probs, np.array(agrees))).tolist()
+
+
+def evaluate(
+    predictor: Predictor, table: LabelledData, train: LabelledData | None = None
+) -> Evaluation:
+    """Of a finished model. Without `train`, the majority is that of the scored rows."""
+    labels, calibration, model = predictor.labels, predictor.calibration, predictor.folder
+    hidden = {"hidden_cues": model.metadata.hidden_cues}
+    table, train = (
+        dataclasses.replace(table, **hidden),
+        train and dataclasses.replace(train, **hidden),
+    )
+    seen = seen_rows(model, table).seen(table)
+    if train:
+        train = train.only(train.rows_in(TRAIN) or range(len(train.examples)))
+        seen |= np.isin(table.hashes, train.hashes)
+    split = next((split for split in (TEST, DEV) if table.rows_in(split)), None)
+    rows = table.rows_in(split or TRAIN)
+    scored = table.only(row for row in rows if not seen[row])
+    require_clean(len(scored.examples), len(rows), model.name, table.name)
+
+    true = scored.answers(labels)
+    probabilities = calibration.probabilities(predictor.on_examples(scored.examples))
+    note_cut(predictor.truncated, len(true), predictor.max_length)
+    others = {"majority": majority_predictions(true, len(true))}
+    if train:
+        known = train.visible, train.answers(labels)
+        others = {
+            "TF-IDF": tfidf_predictions(
+                *known, scored.visible, len(labels), calibration.multi_label
+            ),
+            "majority": majority_predictions(known[1], len(true)),
+        }
+
+    left_out = {
+        **{f"Rows with {reason}": count for reason, count in table.dropped.items()},
+        f"Rows that are not marked {split}": len(table.examples) - len(rows),
+        "Rows that the model has already seen, or their near copies": len(rows) - len(true),
+    }
+    method = f"{len(true):,} {split or 'labelled'} rows are scored."
+    if len(true) < len(rows):
+        method += f" Rows that the model has already seen are left out: {len(rows) - len(true):,}."
+    if not (train or knows_its_rows(model)):
+        method += " It does not record the rows that it learned from; --train would leave them out."
+    about = {"model": short_name(model.name), "encoder": model.metadata.base_model}
+    return Evaluation(
+        method=method,
+        about=about | ({"baselines_from": train.name} if train else {}) | {"version": __version__},
+        labels=labels,
+        calibration=calibration,
+        scored=scored,
+        predicted=calibration.answers(probabilities),
+        probabilities=probabilities,
+        baselines=others,
+        findings=[f"{what}, left out: {count:,}" for what, count in left_out.items() if count],
+    )

@@ -1,0 +1,134 @@
+"""Decides which rows of a table train a classifier, which tune it, and which are scored."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+from jaxtyping import Bool
+
+from ...errors import InputError
+from ...input_pipeline.labelled.examples import DEV, TEST, TRAIN, LabelledData
+from ...input_pipeline.labelled.seen import SeenRows, require_clean
+from ...input_pipeline.labelled.splits import assign_folds, hold_out, split_rows
+
+_SMALL, _FOLDS = 2000, 3  # under so many rows, a tenth of them is too few to choose or to score
+
+
+class Fold(NamedTuple):
+    """A model's training rows, and the rows that are held out of its training."""
+
+    train: list[int]
+    held_out: list[int]
+    tuning: list[int]  # those of them that neither it nor an ancestor has learned, in any copy
+    scored: list[int]  # those that nothing has been tuned on either
+
+
+@dataclasses.dataclass(frozen=True)
+class RowPlan:
+    labelled: LabelledData  # with its splits drawn
+    folds_asked: int
+    folds: list[Fold]
+    final: Fold  # it tunes on dev, and is scored on test
+    has_test: bool
+
+    @classmethod
+    def of(
+        cls,
+        labelled: LabelledData,
+        seen: SeenRows,
+        model: str,
+        folds: int | None,
+        seed: int,
+        *,
+        near_copies: bool,
+    ) -> Self:
+        """`seen` is of the `model` that training starts from."""
+        unlearned, unseen = ~seen.learned(labelled), ~seen.seen(labelled)
+        if folds is None:
+            rows = labelled.rows_in(TRAIN)
+            small = (unseen[rows].sum() if near_copies else len(rows)) < _SMALL
+            has_both = labelled.rows_in(DEV) and labelled.rows_in(TEST)
+            folds = _FOLDS if small and not has_both else 0
+        labelled = _with_splits(labelled, folds, seed, near_copies)
+        train, dev, test = split_rows(labelled, apart=near_copies)
+
+        def clean(rows: list[int], allowed: Bool[np.ndarray, "rows"], used: list[int]) -> list[int]:
+            copies = np.isin(labelled.hashes[rows], labelled.hashes[labelled.with_augmented(used)])
+            return np.array(rows, int)[allowed[rows] & ~copies].tolist()
+
+        parts = [
+            Fold(own, held_out, clean(held_out, unlearned, own), clean(held_out, unseen, own))
+            for own, held_out in _make_folds(labelled, train, folds, seed, near_copies)
+        ]
+        final = Fold(
+            train, dev + test, clean(dev, unlearned, train), clean(test, unseen, train + dev)
+        )
+        plan = cls(labelled, folds, parts, final, bool(test))
+        require_clean(len(plan.scored), len(test or train), model, labelled.name)
+        require_clean(len(final.tuning), len(dev), model, labelled.name, "tune on")
+        return plan
+
+    @property
+    def models(self) -> list[Fold]:
+        return [*self.folds, self.final]
+
+    @property
+    def scoring(self) -> Sequence[Fold]:
+        return [self.final] if self.has_test else self.folds
+
+    @property
+    def scored(self) -> list[int]:
+        return [row for fold in self.scoring for row in fold.scored]
+
+    @property
+    def unscored(self) -> int:
+        """The rows that would be scored, had a model not seen them."""
+        rows = self.labelled.rows_in(TEST) if self.has_test else self.final.train
+        return len(rows) - len(self.scored)
+
+    @property
+    def method(self) -> str:
+        if not self.has_test:
+            return (
+                f"Each of {len(self.scored):,} rows is scored by a model that never saw it, in "
+                f"{len(self.folds)} folds. The final model then learns from every row."
+            )
+        tuning = "their folds" if self.folds else f"{len(self.final.tuning):,} other rows"
+        return (
+            f"{len(self.scored):,} test rows are scored. "
+            f"The model learns from {len(self.final.train):,} rows, and {tuning} tune it."
+        )
+
+
+def _with_splits(labelled: LabelledData, folds: int, seed: int, near_copies: bool) -> LabelledData:
+    if not folds:
+        labelled = hold_out(labelled, (DEV, TEST), seed, near_copies=near_copies)
+        if not labelled.rows_in(TEST):
+            raise InputError(
+                f"{labelled.name} has too few different texts to test on; add --folds 3"
+            )
+        return labelled
+    if labelled.rows_in(DEV) and labelled.rows_in(TEST):
+        raise InputError("--folds takes the place of dev rows; leave out one or the other")
+    # With folds, nothing is chosen on dev, so its rows can be scored.
+    examples = [
+        example._replace(split=TEST) if example.split == DEV else example
+        for example in labelled.examples
+    ]
+    return dataclasses.replace(labelled, examples=examples)
+
+
+def _make_folds(
+    labelled: LabelledData, train: list[int], folds: int, seed: int, near_copies: bool
+) -> list[tuple[list[int], list[int]]]:
+    if not folds:
+        return []
+    rows = np.array(train)
+    fold_of_row = assign_folds(labelled.only(train).examples, folds, seed, near_copies=near_copies)
+    if not fold_of_row.any():
+        raise InputError(f"no label of {labelled.name} has two different texts; add rows")
+    return [
+        (rows[fold_of_row != n].tolist(), rows[fold_of_row == n].tolist())
+        for n in np.unique(fold_of_row)
+    ]
