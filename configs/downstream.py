@@ -2,7 +2,7 @@
 
     pragmax train --config=downstream:emotion --config.data.path=tweeteval --workdir=runs/emotion
 
-The paper's test macro-F1 on emotion is 77.99 from RoBERTa, and 80.50 from PragS2.
+The paper's test macro-F1 on emotion is 0.780 from RoBERTa, and 0.805 from PragS2.
 """
 
 from ml_collections import ConfigDict
@@ -45,4 +45,5 @@ def get_config(task: str = "emotion") -> ConfigDict:
     config.network_width = placeholder(int)
     config.word_vectors = ""
     config.clean = False
+    config.pooling = placeholder(str)
     return config

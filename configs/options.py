@@ -29,6 +29,7 @@ class FinetuneOptions:
     network: str = ""
     word_vectors: str = ""
     clean: bool = False
+    pooling: str | None = None
     keep_cues: bool = False
     max_length: int | None = None
     encoding: str | None = None  # of the table, and of posts that are not in Unicode

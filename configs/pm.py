@@ -2,7 +2,7 @@
 
     pragmax train --config=pm:emoji_any --config.data.path=corpus --workdir=runs/pm
 
-The paper's mean macro-F1 after fine-tuning is 77.30 for emoji_any; RoBERTa's is 75.78.
+The paper's mean macro-F1 after fine-tuning is 0.773 for emoji_any; RoBERTa's is 0.758.
 """
 
 from ml_collections import ConfigDict

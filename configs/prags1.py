@@ -2,7 +2,7 @@
 
     pragmax train --config=prags1 --config.data.path=corpus --workdir=runs/prags1
 
-With 1% of the labels, the paper's mean macro-F1 is 59.90; RoBERTa's is 48.74.
+With 1% of the labels, the paper's mean macro-F1 is 0.599; RoBERTa's is 0.487.
 """
 
 from ml_collections import ConfigDict

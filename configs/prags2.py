@@ -2,7 +2,7 @@
 
     pragmax train --config=prags2 --config.data.path=corpus --workdir=runs/prags2
 
-The paper's mean macro-F1 after fine-tuning is 78.12; RoBERTa's is 75.78.
+The paper's mean macro-F1 after fine-tuning is 0.781; RoBERTa's is 0.758.
 """
 
 from ml_collections import ConfigDict

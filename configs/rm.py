@@ -2,7 +2,7 @@
 
     pragmax train --config=rm:naive_remove --config.data.path=corpus --workdir=runs/rm
 
-The paper's mean macro-F1 after fine-tuning is 75.80 for naive_remove; RoBERTa's is 75.78.
+The paper's mean macro-F1 after fine-tuning is 0.758 for naive_remove; RoBERTa's is 0.758.
 """
 
 from ml_collections import ConfigDict

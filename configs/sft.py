@@ -7,6 +7,7 @@ that closes a post.
 """
 
 from ml_collections import ConfigDict
+from ml_collections.config_dict import placeholder
 
 from . import base
 
@@ -18,4 +19,5 @@ def get_config(cue: str = "emoji") -> ConfigDict:
     config = base.on_corpus("surrogate", f"{cue}_pred", posts=100_800_000)
     config.learning_rate = 2e-5
     config.epochs = 35
+    config.pooling = placeholder(str)
     return config

@@ -2,51 +2,13 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable
-from typing import Any, NamedTuple, Self
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, Self
 
 import jax
 from jaxtyping import Array
 
 from ..errors import InputError
-
-
-class Family(NamedTuple):
-    """How one `model_type` differs from the others."""
-
-    style: str  # whose arithmetic and names it has
-    class_prefix: str | None = None  # of its classes in transformers, if it has any
-    weight_prefix: str = ""
-
-
-RECURRENT = "recurrent"
-CLOSED = "pragmax"  # a `model_type` that transformers refuses; `encoder_type` then has the real one
-FAMILIES = {
-    "roberta": Family("roberta", "Roberta", "roberta"),
-    "xlm-roberta": Family("roberta", "XLMRoberta", "roberta"),
-    "bert": Family("bert", "Bert", "bert"),
-    "ernie": Family("bert", "Ernie", "ernie"),
-    "xlnet": Family("xlnet", "XLNet", "transformer"),
-    RECURRENT: Family(RECURRENT),
-}
-_IN_XLNET = {
-    "d_model": "hidden_size",
-    "n_layer": "num_hidden_layers",
-    "n_head": "num_attention_heads",
-    "d_inner": "intermediate_size",
-    "ff_activation": "hidden_act",
-    "dropout": "hidden_dropout_prob",
-    "summary_last_dropout": "classifier_dropout",
-}
-_ONLY_VALUES = {
-    "position_embedding_type": "absolute",
-    "is_decoder": False,
-    "attn_type": "bi",
-    "bi_data": False,
-    "summary_type": "last",
-    "summary_use_proj": True,
-    "summary_activation": "tanh",
-}
 
 
 def _gelu(x: Array) -> Array:
@@ -55,16 +17,22 @@ def _gelu(x: Array) -> Array:
     return (exact * 0.5 * (1 + jax.lax.erf(exact * 0.5**0.5))).astype(x.dtype)
 
 
-_ACTIVATIONS = {
+ACTIVATIONS = {
     "gelu": _gelu,
     "gelu_new": functools.partial(jax.nn.gelu, approximate=True),
     "relu": jax.nn.relu,
 }
+_MAX_LENGTH = 4096  # tokens; attention takes memory by the square of this
 
 
-@dataclasses.dataclass(frozen=True)
+def activation(name: str) -> Callable[[Array], Array]:
+    # Its steps are the widest arrays of a layer, and cheaper to redo than to keep.
+    return jax.checkpoint(ACTIVATIONS[name])
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class EncoderConfig:
-    """Fields are named, and default, as in transformers."""
+    """What every family has. Fields are named, and default, as for BERT in transformers."""
 
     model_type: str
     vocab_size: int
@@ -73,67 +41,55 @@ class EncoderConfig:
     num_attention_heads: int
     intermediate_size: int
     max_position_embeddings: int = 512
-    type_vocab_size: int = 2
-    pad_token_id: int = 1
     hidden_act: str = "gelu"
     hidden_dropout_prob: float = 0.1
     attention_probs_dropout_prob: float = 0.1
     classifier_dropout: float | None = None
     layer_norm_eps: float = 1e-12
     initializer_range: float = 0.02
-    use_task_id: bool = False  # ERNIE adds an embedding of the task
-    task_type_vocab_size: int = 3
-    clamp_len: int = -1  # if positive, the farthest distance that XLNet tells apart
-    closing_segment: bool = False  # the tokenizer gives the last token a segment, as XLNet's does
-    network: str = ""  # which recurrent one
-    embedding_size: int = 0  # of its word vectors
-    sentence_marks: tuple[int, ...] = ()  # the tokens that end a sentence, for HAHNN
+
+    STORED_AS: ClassVar[Mapping[str, str]] = {}  # the fields that have another key in config.json
+    SUPPORTED: ClassVar[Mapping[str, tuple[Any, ...]]] = {
+        "hidden_act": tuple(ACTIVATIONS),
+        "position_embedding_type": ("absolute",),
+        "is_decoder": (False,),
+    }
+    FEED_FORWARD_MATRICES: ClassVar[int] = 2
 
     @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> Self:
-        if stored.get("model_type") == CLOSED:
-            stored = stored | {"model_type": stored.get("encoder_type")}
-        if stored.get("model_type") == "xlnet":
-            stored = {_IN_XLNET.get(key, key): value for key, value in stored.items()}
-            stored["max_position_embeddings"] = None  # it has no limit, and may say so with -1
-        supported = {
-            "model_type": (stored.get("model_type"), tuple(FAMILIES)),
-            "hidden_act": (stored.get("hidden_act", "gelu"), tuple(_ACTIVATIONS)),
-            **{key: (stored.get(key, only), (only,)) for key, only in _ONLY_VALUES.items()},
-        }
-        for key, (value, choices) in supported.items():
-            if value not in choices:
-                listed = ", ".join(map(str, choices))
-                raise InputError(f"its {key} is {value!r}; choose a model with one of {listed}")
+    def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        stored = {**stored, **{field: stored.get(key) for field, key in cls.STORED_AS.items()}}
+        for name, choices in cls.SUPPORTED.items():
+            if stored.get(name) not in (None, *choices):
+                raise InputError(
+                    f"its {cls.STORED_AS.get(name, name)} is {stored[name]!r}; "
+                    f"choose a model with one of {', '.join(map(str, choices))}"
+                )
         values = {}
         for field in dataclasses.fields(cls):
             value = stored.get(field.name)
             if value is None and field.default is not dataclasses.MISSING:
                 continue
-            if field.name == "sentence_marks" and isinstance(value, list):
+            if isinstance(field.default, tuple) and isinstance(value, list):
                 value = tuple(value)
             elif not isinstance(value, str if field.type is str else int | float):
-                raise InputError(f"its config.json has no valid {field.name}; restore that file")
+                key = cls.STORED_AS.get(field.name, field.name)
+                raise InputError(f"its config.json has no valid {key}; restore that file")
             values[field.name] = value
         return cls(**values)
 
     @property
-    def name(self) -> str:
-        return self.network or self.model_type
+    def family_name(self) -> str:
+        return self.model_type
 
     @property
-    def family(self) -> Family:
-        return FAMILIES[self.model_type]
-
-    @property
-    def activation(self) -> Callable[[Array], Array]:
-        # Its steps are the widest arrays of a layer, and cheaper to redo than to keep.
-        return jax.checkpoint(_ACTIVATIONS[self.hidden_act])
+    def default_pooling(self) -> str:
+        return "first"
 
     @property
     def first_position(self) -> int:
-        return self.pad_token_id + 1 if self.family.style == "roberta" else 0
+        return 0
 
     @property
     def max_length(self) -> int:
-        return self.max_position_embeddings - self.first_position
+        return min(self.max_position_embeddings - self.first_position, _MAX_LENGTH)

@@ -4,7 +4,7 @@ import dataclasses
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Bool, Int
 
 
 @jax.tree_util.register_dataclass
@@ -30,11 +30,3 @@ class PackedInputs:
     def lasts(self) -> Int[Array, "rows length"]:
         places = jnp.where(self.ends, self.firsts + self.positions, self.tokens.size)
         return jax.lax.cummin(places, axis=1, reverse=True)
-
-    def attention_weights(
-        self, scores: Float[Array, "rows heads length length"]
-    ) -> Float[Array, "rows heads length length"]:
-        """Padding attends to padding, so no query is left without a key."""
-        same_post = self.posts[:, None, :, None] == self.posts[:, None, None, :]
-        within = jnp.where(same_post, scores.astype(jnp.float32), -jnp.inf)
-        return jax.nn.softmax(within).astype(scores.dtype)

@@ -1,62 +1,59 @@
-"""A model is an encoder with a head. This is where each of either is chosen."""
+"""A model is an encoder, a pooling and a head."""
 
+import functools
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 from flax import nnx
 from jax.typing import DTypeLike
-from jaxtyping import Array, Int
+from jaxtyping import Array, Float, Int
 
-from ..errors import InputError, unknown_name
+from ..errors import InputError
 from .config import EncoderConfig
 from .dropout import Dropout
-from .encoders.bert import Encoder
-from .encoders.recurrent.awd_lstm import AwdLstm, NextTokenHead
-from .encoders.recurrent.lsan import LsanEncoder, LsanHead
-from .encoders.recurrent.networks import NETWORKS
-from .encoders.xlnet import XLNet
-from .heads import HeadKind, JointHead, LabelHead, TokenHead
+from .encoders import FAMILIES
+from .family import Family, HeadVariant
+from .heads import Encoding, Head, HeadKind, JointHead
 from .inputs import PackedInputs
 from .layers import LayerFactory
 from .multi_label_heads import ChainHead, PowersetHead, Structure
+from .pooling import Pooling
 
-_ENCODERS: dict[str, type] = {"roberta": Encoder, "bert": Encoder, "xlnet": XLNet}
 
-
-def _encoder_of(config: EncoderConfig) -> type:
-    if config.family.style in _ENCODERS:
-        return _ENCODERS[config.family.style]
-    if config.network not in NETWORKS:
-        raise unknown_name("network", config.network, NETWORKS)
-    return NETWORKS[config.network].encoder
+def head_variant(config: EncoderConfig, kind: HeadKind) -> HeadVariant:
+    """The form that the family gives this kind of head, or a refusal."""
+    family = FAMILIES[config.family_name]
+    if kind is HeadKind.NEXT_TOKEN:
+        if not family.next_token_head:
+            raise InputError(f"{family.name} can see the next token; set --config.network=awd_lstm")
+        return family.next_token_head
+    if kind in (HeadKind.MASKED_TOKENS, HeadKind.JOINT):
+        if not family.masked_token_head:
+            raise InputError(f"{family.name} cannot fill in masked tokens; choose RoBERTa or BERT")
+        return family.masked_token_head
+    if kind in (HeadKind.CHAIN, HeadKind.POWERSET) and not family.label_head.reads_pooled:
+        raise InputError(f"{family.name} has a head of its own; leave out the {kind}")
+    return family.label_head
 
 
 def make_head(
-    factory: LayerFactory, kind: HeadKind | None, labels: int, structure: Structure = ()
-) -> nnx.Module | None:
-    name, encoder = factory.config.name, _encoder_of(factory.config)
+    factory: LayerFactory, kind: HeadKind, labels: int, structure: Structure = ()
+) -> Head:
+    build = functools.partial(head_variant(factory.config, kind).build, factory)
     match kind:
-        case None:
-            return None
-        case HeadKind.MASKED_TOKENS | HeadKind.JOINT if encoder is not Encoder:
-            raise InputError(f"{name} cannot fill in masked tokens; choose RoBERTa or BERT")
-        case HeadKind.CHAIN | HeadKind.POWERSET if encoder is LsanEncoder:
-            raise InputError(f"{name} has a head of its own; leave out the {kind}")
-        case HeadKind.NEXT_TOKEN if encoder is not AwdLstm:
-            raise InputError(f"{name} can see the next token; set --config.network=awd_lstm")
-        case HeadKind.NEXT_TOKEN:
-            return NextTokenHead(factory)
-        case HeadKind.MASKED_TOKENS:
-            return TokenHead(factory)
+        case HeadKind.MASKED_TOKENS | HeadKind.NEXT_TOKEN:
+            return build()
+        case HeadKind.SURROGATE | HeadKind.CLASSIFIER | HeadKind.MULTI_LABEL:
+            return build(labels)
         case HeadKind.JOINT:
-            return JointHead(TokenHead(factory), LabelHead(factory, labels))
+            return JointHead(
+                build(), head_variant(factory.config, HeadKind.SURROGATE).build(factory, labels)
+            )
         case HeadKind.CHAIN:
-            return ChainHead(factory, structure)
+            return ChainHead(build(len(structure) * labels), structure)
         case HeadKind.POWERSET:
-            return PowersetHead(factory, labels, structure)
-        case _:
-            return (LsanHead if encoder is LsanEncoder else LabelHead)(factory, labels)
+            return PowersetHead(build(len(structure)), labels, structure)
 
 
 class EncoderModel(nnx.Module):
@@ -66,42 +63,45 @@ class EncoderModel(nnx.Module):
         kind: HeadKind | None,
         labels: int = 0,
         structure: Structure = (),
+        pooling: Pooling | None = None,
     ) -> None:
-        self.config, self.dtype = factory.config, factory.dtype
-        self.encoder: Any = _encoder_of(factory.config)(factory)
-        self.head: Any = make_head(factory, kind, labels, structure)
+        self.config, self.dtype, self.kind = factory.config, factory.dtype, kind
+        self.pooling = pooling or Pooling(self.config.default_pooling)
+        self.encoder = self.family.encoder(factory)
+        self.head: Any = make_head(factory, kind, labels, structure) if kind else None
 
     @property
-    def output_matrix(self) -> str:
-        """The end of its name among the parameters."""
-        return "head.output.weight" if isinstance(self.head, LabelHead) else "words.embedding"
+    def family(self) -> Family:
+        return FAMILIES[self.config.family_name]
 
     def __call__(
         self, inputs: PackedInputs, gather_indices: Int[Array, "slots"], dropout: Dropout
     ) -> Any:
-        """In float32: outputs."""
+        """In float32: the head's outputs or, if it has none, the pooled states."""
+        in_encoder, in_head = dropout.split(2)
         # Unless told, GPUs and TPUs round float32 to 11 or 8 bits before they multiply it.
         with jax.default_matmul_precision("highest" if self.dtype == jnp.float32 else None):
-            outputs = self._outputs(inputs, gather_indices, *dropout.split(2))
+            if self.head is None:
+                outputs = Encoding(self.encoder, inputs, self.pooling, in_encoder).pooled(
+                    gather_indices
+                )
+            else:
+                encoding = Encoding(
+                    self.encoder, inputs, self.pooling, in_encoder, self.head_inputs
+                )
+                outputs = self.head(encoding, gather_indices, in_head)
         return jax.tree.map(lambda output: output.astype(jnp.float32), outputs)
 
-    def _outputs(
-        self, inputs: PackedInputs, gather_indices: Array, in_encoder: Dropout, in_head: Dropout
-    ) -> Any:
-        encoder, head = self.encoder, self.head
-        if isinstance(head, LsanHead):
-            return head(encoder.states(inputs, in_encoder), inputs, gather_indices)
-        if isinstance(head, NextTokenHead):
-            x = encoder.states(inputs, in_encoder).reshape(inputs.tokens.size, -1)[gather_indices]
-            return head(x, encoder.words.embedding[...], in_head.at(gather_indices))
-        if isinstance(encoder, XLNet):
-            gather_indices = inputs.lasts.ravel()[gather_indices]  # its <cls> closes a post
-        x = encoder(inputs, gather_indices, in_encoder)
-        if isinstance(head, TokenHead):
-            return head(x, encoder.words.embedding[...])
-        if isinstance(head, JointHead):
-            return head(x, encoder.words.embedding[...], in_head.at(gather_indices))
-        return x if head is None else head(x, in_head.at(gather_indices))
+    def predict(
+        self, inputs: PackedInputs, starts: Int[Array, "slots"]
+    ) -> Float[Array, "slots outputs"]:
+        """Each post's logits or, without a head, its pooled state."""
+        outputs = self(inputs, starts, Dropout())
+        return outputs if self.head is None else self.head.logits_in(outputs)
+
+    def head_inputs(self, pooled: Float[Array, "slots hidden"]) -> Float[Array, "slots hidden"]:
+        mean_layer = None if self.pooling.reads_one_token else self.family.mean_layer
+        return mean_layer.normalize(pooled) if mean_layer else pooled
 
 
 def abstract_model(
@@ -110,10 +110,12 @@ def abstract_model(
     kind: HeadKind | None,
     labels: int,
     structure: Structure = (),
+    pooling: Pooling | None = None,
 ) -> EncoderModel:
     """A model whose arrays are only shapes."""
-    return nnx.eval_shape(
-        lambda: EncoderModel(
-            LayerFactory(config, jnp.dtype(dtype), nnx.Rngs(0)), kind, labels, structure
-        )
-    )
+
+    def build() -> EncoderModel:
+        factory = LayerFactory(config, jnp.dtype(dtype), nnx.Rngs(0))
+        return EncoderModel(factory, kind, labels, structure, pooling)
+
+    return nnx.eval_shape(build)

@@ -10,6 +10,7 @@ from ..configs.base import DEFAULT_MODEL
 from ..errors import InputError, refuse_unused, unknown_name
 from ..flax_models.encoders.recurrent.networks import NETWORKS
 from ..flax_models.heads import SEVERAL_LABELS, HeadKind
+from ..flax_models.pooling import POOLINGS
 from ..input_pipeline.labelled.label_cells import BLANKS
 from ..input_pipeline.masking import CUE_KINDS
 from ..input_pipeline.tasks.catalogue import TASKS
@@ -64,6 +65,7 @@ class TrainConfig:
     network_width: int | None = None
     word_vectors: str = ""
     clean: bool = False
+    pooling: str | None = None
     masking_weight: float = 0.0
     surrogate_weight: float = 0.0
     contrast_weight: float = 0.0
@@ -119,6 +121,7 @@ class TrainConfig:
 _CHOICES = {
     "objective": tuple(str(kind) for kind in HeadKind if kind not in SEVERAL_LABELS),
     "network": ("", *NETWORKS),
+    "pooling": (None, *POOLINGS),
     "cues": tuple(CUE_KINDS),
     "data.split": SPLITS,
     "data.blanks": (None, *BLANKS),

@@ -18,7 +18,7 @@ def flops_per_post(config: EncoderConfig, lengths: Int[np.ndarray, "posts"], lab
     read, outputs = (1, labels) if labels else (budget(tokens - 2), config.vocab_size)
     hidden, layers = config.hidden_size, config.num_hidden_layers
     attending = 3 * hidden**2 + 2 * hidden * tokens
-    afterwards = hidden**2 + 2 * hidden * config.intermediate_size
+    afterwards = hidden**2 + config.FEED_FORWARD_MATRICES * hidden * config.intermediate_size
     at_tokens = layers * attending + (layers - 1) * afterwards
     at_slots = afterwards + hidden * (hidden + outputs)
     return 2 * float(np.mean(tokens * at_tokens + read * at_slots))

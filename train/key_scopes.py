@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from ..flax_models.heads import HeadKind
+from ..flax_models.heads import OF_TOKENS, HeadKind
 from ..input_pipeline.tasks.pcl import PCL_TASKS
 
 OWN_TABLE = "table"
@@ -51,6 +51,11 @@ _SCOPES = (
         lambda settings: bool(settings["network"]),
         "network_width word_vectors",
     ),
+    _Scope(
+        "a transformer that learns labels",
+        lambda settings: not settings["network"] and settings["objective"] not in OF_TOKENS,
+        "pooling",
+    ),
     _Scope("a transformer", lambda settings: not settings["network"], "recompute"),
     _Scope(
         "runs without word vectors of their own",
@@ -63,7 +68,15 @@ _SCOPES = (
         "lowest_rate",
     ),
 )
-_FOR_A_FROZEN_ENCODER = ("init_from", "seed", "precision", "class_weights", "threshold", "clean")
+_FOR_A_FROZEN_ENCODER = (
+    "init_from",
+    "seed",
+    "precision",
+    "class_weights",
+    "threshold",
+    "clean",
+    "pooling",
+)
 
 
 def unused_keys(settings: Settings, *, frozen: bool = False) -> dict[str, str]:

@@ -14,7 +14,6 @@ from jax.typing import DTypeLike
 from ..errors import InputError, refuse_unused
 from ..flax_models.config import EncoderConfig
 from ..flax_models.heads import OF_TOKENS, HeadKind
-from ..flax_models.model import abstract_model
 from ..input_pipeline.corpus.cache import open_corpus
 from ..input_pipeline.labelled.encoding import EncodedData, encode
 from ..input_pipeline.labelled.examples import DEV, LabelledData
@@ -36,14 +35,13 @@ from .evaluation.fitting import with_same_labels
 from .hardware import hosts
 from .hardware.devices import Devices, keep_compilations
 from .inference.predictor import Predictor
-from .key_scopes import OWN_TABLE
+from .key_scopes import OWN_TABLE, unused_keys
 from .model_io.ensemble import open_model, revise
 from .model_io.folder import ModelFolder
+from .model_io.pretrained import PretrainedModel
 from .model_io.seen_rows import unseen_rows
-from .objectives.joint import Joint
-from .objectives.masked_tokens import MaskedTokens
 from .objectives.registry import make_objective
-from .run.base_model import open_base_model
+from .run.base_model import configured, open_base_model
 from .run.best_model import BestModelSaver, labels_of
 from .run.early_stopping import EarlyStoppingState, Scores
 from .run.workdir import RunResults, began_in_first_release, claim, holds_work, require_shared
@@ -75,13 +73,12 @@ def run_stages(stages: Mapping[str, Mapping[str, Any]], workdir: PathLike) -> di
     folders = {name: workdir / name for name in earlier} | {last: workdir}
     with hosts.together():
         # Every stage is checked now, so that a fault in the second does not wait days to be found.
-        base_model = open_base_model(first)
         older = began_in_first_release(workdir)
+        base_model = open_base_model(first, older=older)
 
         def dataset_of(train_config: TrainConfig) -> Dataset:
-            return open_dataset(
-                train_config, base_model.config, base_model.tokenizer, base_model, older=older
-            )
+            model = configured(train_config, base_model, older=older)
+            return open_dataset(train_config, model.config, model.tokenizer, model, older=older)
 
         datasets = {name: dataset_of(train_config) for name, train_config in train_configs.items()}
 
@@ -111,8 +108,9 @@ def run_stages(stages: Mapping[str, Mapping[str, Any]], workdir: PathLike) -> di
                 datasets[name] = dataset_of(
                     train_config
                 )  # less what the stages before it have seen
+            start = configured(train_config, base_model, older=older)
             results[name] = finished or run_stage(
-                train_config, datasets[name], base_model, folders[name]
+                train_config, datasets[name], start, folders[name]
             )
             if name != last:
                 base_model = ModelFolder.open(str(folders[name]))
@@ -123,7 +121,7 @@ def open_dataset(
     train_config: TrainConfig,
     config: EncoderConfig,
     tokenizer: Tokenizer,
-    base_model: ModelFolder | None = None,
+    base_model: PretrainedModel | None = None,
     *,
     older: bool = False,
 ) -> Dataset:
@@ -135,7 +133,9 @@ def open_dataset(
         if base_model and not older and train_config.objective == HeadKind.CLASSIFIER:
             dev, test = unseen_rows(base_model, labelled, dev, test)
         if labelled.tables and not (older or train_config.data_max_length):
-            train_config = dataclasses.replace(train_config, data_max_length=limit)
+            whole = base_model.default_max_length if base_model else limit
+            train_config = dataclasses.replace(train_config, data_max_length=whole)
+        tokenizer = base_model.prompted_tokenizer if base_model else tokenizer
         drawn = draw(train, train_config.data_fraction, train_config.seed)
         return encode_task(train_config, labelled, config, tokenizer).dataset(drawn, dev, test)
     dataset = open_corpus(path, train_config.data_corpus, tokenizer)
@@ -186,7 +186,7 @@ def _read_labelled(train_config: TrainConfig, path: PathLike, older: bool) -> La
 def run_stage(
     train_config: TrainConfig,
     dataset: Dataset,
-    base_model: ModelFolder,
+    base_model: PretrainedModel,
     workdir: PathLike,
     *,
     brief: bool = False,
@@ -200,7 +200,7 @@ def run_stage(
     untrained = functools.partial(
         base_model.load_with_head, head, labels, dtype, train_config.seed, structure
     )
-    shapes = abstract_model(base_model.config, dtype, head, len(labels), structure)
+    shapes = base_model.abstract_model(head, labels, dtype, structure)
     trainer = Trainer(train_config, dataset, shapes, objective, devices)
     log.info(
         "%s on %s: %s posts, %s steps of %s, in %s on %d × %s",
@@ -219,7 +219,7 @@ def run_stage(
 
     stage = {
         "objective": train_config.objective,
-        "cues": train_config.cues if isinstance(objective, MaskedTokens | Joint) else None,
+        "cues": None if "cues" in unused_keys(train_config.settings()) else train_config.cues,
         "posts": trainer.sampler.posts,
         "batch_size": trainer.sampler.batch_size,
         "learning_rate": train_config.learning_rate,

@@ -71,7 +71,9 @@ class Trainer:
         self.data_loader = DataLoader(dataset, self.sampler, self.steps, objective, devices, tokens)
         model.encoder.recompute = train_config.recompute
         sharding = Sharding(
-            devices, train_config.fsdp, model.output_matrix if train_config.shard_softmax else None
+            devices,
+            train_config.fsdp,
+            model.head.output_matrix if train_config.shard_softmax else None,
         )
         self.train_step = TrainStep(model, objective, adamw(train_config, self.steps), sharding)
         self._schedule = schedule(train_config, self.steps)

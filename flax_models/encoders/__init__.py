@@ -1,1 +1,36 @@
-"""The encoders, a file for each family."""
+"""The families of encoders. A new one is a file here, and a line in `_FILES`."""
+
+import importlib
+from collections.abc import Mapping
+from typing import Any
+
+from ...errors import InputError
+from ..config import EncoderConfig
+from ..family import Family
+from .recurrent.lstm import RECURRENT
+from .recurrent.networks import NETWORKS
+
+_FILES = (
+    "bert",
+    "ernie",
+    "roberta",
+    "xlm_roberta",
+    "xlnet",
+)
+TRANSFORMERS: dict[str, Family] = {
+    family.name: family
+    for family in (importlib.import_module(f".{file}", __name__).FAMILY for file in _FILES)
+}
+FAMILIES = TRANSFORMERS | {name: network.family for name, network in NETWORKS.items()}
+CLOSED = "pragmax"  # a `model_type` that transformers refuses; `encoder_type` then has the real one
+
+
+def read_config(stored: Mapping[str, Any]) -> EncoderConfig:
+    """From the content of a config.json."""
+    closed = stored.get("model_type") == CLOSED
+    model_type = stored.get("encoder_type" if closed else "model_type")
+    name = str(stored.get("network") if model_type == RECURRENT else model_type)
+    if name not in FAMILIES:
+        listed = ", ".join(sorted(TRANSFORMERS))
+        raise InputError(f"its model_type is {name!r}; choose a model with one of {listed}")
+    return FAMILIES[name].config.from_json({**stored, "model_type": model_type})

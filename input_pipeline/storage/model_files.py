@@ -8,3 +8,9 @@ TOKENIZER_FILES = (
     *("tokenizer.json", "tokenizer_config.json"),
     *("vocab.json", "vocab.txt", "merges.txt", "bpe.codes"),
 )
+
+
+DENSE_WEIGHTS = "dense.safetensors"
+# Of sentence-transformers
+MODULES, MODULE_FOLDER = "modules.json", r"\d+_\w+"
+SENTENCE_CONFIG, PROMPTS = "sentence_bert_config.json", "config_sentence_transformers.json"

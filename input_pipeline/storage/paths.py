@@ -3,6 +3,7 @@
 import atexit
 import contextlib
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -79,14 +80,14 @@ def local_file(file: PathLike) -> Iterator[Path]:
         yield Path(scratch, file.name)
 
 
-def local_folder(folder: PathLike, *subfolders: str) -> Path:
-    """The folder itself or, from a bucket, a copy of its files and `subfolders` for the process."""
+def local_folder(folder: PathLike, subfolders: str) -> Path:
+    """The folder itself or, from a bucket, a copy of its files and the `subfolders` that match."""
     if isinstance(folder, Path):
         return folder
     local = Path(tempfile.mkdtemp(prefix="pragmax-"))
     _local_copies.append(local)
     for entry in children(folder):
-        if entry.name in subfolders or not entry.is_dir():
+        if re.fullmatch(subfolders, entry.name) or not entry.is_dir():
             link_or_copy(entry, local / entry.name)
     return local
 

@@ -4,7 +4,7 @@ import dataclasses
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from jaxtyping import Bool
@@ -25,6 +25,8 @@ class BertweetTokenizer(Tokenizer):
 
     contents: dict[str, str] = dataclasses.field(repr=False)
     own: Any
+
+    takes_cleaning: ClassVar[bool] = False
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -56,6 +58,10 @@ class BertweetTokenizer(Tokenizer):
     def settings(self) -> dict[str, Any]:
         return {"tokenizer_class": "BertweetTokenizer", "normalization": True}
 
+    @property
+    def has_closing_segment(self) -> bool:
+        return False
+
     def whole_words(self) -> dict[int, str]:
         raise InputError(NO_OFFSETS)
 
@@ -66,7 +72,6 @@ class BertweetTokenizer(Tokenizer):
         raise InputError("BERTweet's tokenizer cannot carry the cleaning; leave that out")
 
     def files(self, cleaning: list[dict[str, Any]]) -> dict[str, str]:
-        """It takes no steps of ours, so its folder is closed to transformers."""
         return self.contents
 
     def encode(

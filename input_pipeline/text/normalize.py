@@ -37,7 +37,7 @@ _glued_links, _links, _mentions, _retweet = (
 
 def normalize(text: str) -> str:
     """A post as the models read it: `USER`, `URL`, spaced emoji and single spaces."""
-    text = _UNWRITABLE.sub("\ufffd", text)
+    text = writable(text)
     text = _ENTITY.sub(_decode_entity, text)
     # Each condition only spares most posts, or most words, a slower pattern.
     words = (text if text.isascii() else " ".join(_split_at_emoji(text))).split()
@@ -47,6 +47,10 @@ def normalize(text: str) -> str:
     if "@" in text or "＠" in text:
         text = _mentions("USER", text)
     return _retweet("", text).lstrip() if text.startswith("RT") else text
+
+
+def writable(text: str) -> str:
+    return _UNWRITABLE.sub("\ufffd", text)
 
 
 def _decode_entity(match: re.Match[str]) -> str:
@@ -93,7 +97,10 @@ _OTHER_ENTITIES = "&#(?!0*38;|[xX]0*26;)(?:[0-9]{1,8}|[xX][0-9a-fA-F]{1,8});", "
 
 
 def exported_steps(
-    hidden_cues: Sequence[str] = (), *, rare_entities: bool = False
+    hidden_cues: Sequence[str] = (),
+    *,
+    rare_entities: bool = False,
+    prompt_steps: Sequence[dict[str, Any]] = (),
 ) -> list[dict[str, Any]]:
     """`normalize` and `hiding`, as normaliser steps of a `tokenizer.json`.
 
@@ -112,7 +119,9 @@ def exported_steps(
         *([(_spellings(hidden_cues), "")] if hidden_cues else []),
     ]
     steps = [{"type": "Replace", "pattern": {"Regex": old}, "content": new} for old, new in rules]
-    return [*steps, {"type": "Strip", "strip_left": True, "strip_right": True}]
+    steps.append({"type": "Strip", "strip_left": True, "strip_right": True})
+    # The first step stands again after a prompt, to mark where the model's own steps begin.
+    return [*steps, *prompt_steps, steps[0]] if prompt_steps else steps
 
 
 @functools.cache

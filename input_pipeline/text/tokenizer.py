@@ -8,7 +8,7 @@ import itertools
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import tokenizers
@@ -43,6 +43,8 @@ class Tokenizer:
 
     source: str = dataclasses.field(repr=False)  # the text of a `tokenizer.json`
 
+    takes_cleaning: ClassVar[bool] = True  # whether its saved files can hold steps of ours
+
     @classmethod
     def load(cls, folder: Path) -> Self:
         if is_bertweets(folder):
@@ -63,11 +65,15 @@ class Tokenizer:
 
     @functools.cached_property
     def special_tokens(self) -> dict[str, str]:
-        """The special tokens by their roles, named as in `tokenizer_config.json`."""
+        """The special tokens by their roles, named as in `tokenizer_config.json`.
+
+        MPNet's vocabulary has both spellings, and marks the one that it uses.
+        """
+        marked = {token.content for token in self._backend.get_added_tokens_decoder().values()}
         return {
             role: spelling
             for role, spellings in _SPECIAL_TOKENS.items()
-            for spelling in spellings
+            for spelling in sorted(spellings, key=marked.__contains__)
             if self._backend.token_to_id(spelling) is not None
         }
 
@@ -120,9 +126,15 @@ class Tokenizer:
         """One that drops links and punctuation, and spells contractions out. It is saved so."""
         if json.dumps(plain_words.STEPS[-2]) in self.source:
             return self
-        return type(self)(
-            json.dumps(_normalising_first(json.loads(self.source), plain_words.STEPS))
-        )
+        return self.with_first_steps(plain_words.STEPS)
+
+    def with_first_steps(self, steps: list[dict[str, Any]]) -> Self:
+        return type(self)(json.dumps(_normalising_first(json.loads(self.source), steps)))
+
+    def ids_of(self, text: str) -> list[int]:
+        """Without special tokens."""
+        self._backend.no_truncation()
+        return self._backend.encode(text, add_special_tokens=False).ids
 
     def encode(
         self,
@@ -212,6 +224,12 @@ class Tokenizer:
         """A `tokenizer.json` that runs `exported_steps` first, so that it takes raw posts."""
         self._backend.no_truncation()
         spec = _normalising_first(json.loads(self._backend.to_str()), cleaning)
+        # Cleaning leaves no run of spaces, and would turn a token for one into an empty pattern.
+        spec["added_tokens"] = [
+            token
+            for token in spec["added_tokens"]
+            if token["content"].strip() or token["content"] not in spec["model"]["vocab"]
+        ]
         for token in spec["added_tokens"]:
             # Otherwise the text around a `<mask>` is cleaned in pieces, and loses its spaces.
             token["normalized"] = True
@@ -252,6 +270,7 @@ def _without_cleaning(spec: dict[str, Any]) -> dict[str, Any]:
     ours = exported_steps()
     if steps[:1] == ours[:1] and ours[-1] in steps:
         own = steps[steps.index(ours[-1]) + 1 :]
+        own = own[own.index(ours[0]) + 1 :] if ours[0] in own else own  # past a prompt
         spec["normalizer"] = {"type": "Sequence", "normalizers": own} if own else None
     return spec
 

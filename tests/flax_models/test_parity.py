@@ -143,6 +143,6 @@ def test_a_sentence_vector_is_the_mean_of_its_tokens_states(tmp_path):
     theirs = samples.save_tiny_model(tmp_path, "bert", transformers.AutoModel)
     folder = ModelFolder.open(str(tmp_path))
     posts = samples.encode(folder.tokenizer, TEXTS)
-    ours = BatchInference(folder, head=False, mean=True).all(posts)
+    ours = BatchInference(folder.with_pooling("mean"), head=False).all(posts)
     states = zip(theirs(**samples.padded(posts))[0], posts.lengths, strict=True)
     assert_agree(ours, torch.stack([post[:length].mean(dim=0) for post, length in states]))

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 import torch
 
-from pragmax.flax_models.config import EncoderConfig
 from pragmax.flax_models.convert import to_pytorch
+from pragmax.flax_models.encoders.recurrent.lstm import RecurrentConfig
 from pragmax.flax_models.encoders.recurrent.networks import NETWORKS
 from pragmax.flax_models.heads import HeadKind
 from pragmax.flax_models.model import abstract_model
@@ -21,7 +21,7 @@ def network(name, tokenizer, kind=HeadKind.MULTI_LABEL, **config):
     """With PyTorch's copy of its weights. No bias is left at zero, to hide a fault."""
     shape = {"vocab_size": tokenizer.vocab_size, **NETWORKS[name].shape(WIDTH, inner=5), **config}
     shape["hidden_size"] = min(3 * WIDTH, shape["hidden_size"])
-    config = EncoderConfig("recurrent", network=name, **shape)
+    config = RecurrentConfig(model_type="recurrent", network=name, **shape)
     model, draw = abstract_model(config, "float32", kind, 3), np.random.default_rng(0)
     model = jax.tree.map(lambda it: draw.normal(0, 0.3, it.shape).astype("float32"), model)
     return model, {key: torch.tensor(value) for key, value in to_pytorch(model).items()}

@@ -76,6 +76,7 @@ OF_SOME_RECIPES = {
     "network_width": 4,
     "word_vectors": "{files}/glove.txt",
     "clean": True,
+    "pooling": "mean",
     "masking_weight": 1.0,
     "surrogate_weight": 1.0,
     "contrast_weight": 1.0,

@@ -37,7 +37,7 @@ KEY = jax.random.key(5)
 LABELS = ("a", "b", "c")
 NO_DROPOUT = {"hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0}
 SETTINGS = {"data.path": "unused", "learning_rate": 3e-3, "weight_decay": 0.1, "clip_norm": 0.5}
-RECIPE = TrainConfig.from_settings(load_stages("pm", SETTINGS)[""])
+TRAIN_CONFIG = TrainConfig.from_settings(load_stages("pm", SETTINGS)[""])
 
 
 class TwoTerms(MaskedTokens):
@@ -76,9 +76,9 @@ def start(path, objective, devices=1, dtype="float32", labels=LABELS, switches=F
     labels = () if objective.head is HeadKind.MASKED_TOKENS else labels
     model = ModelFolder.open(str(path)).load_with_head(objective.head, labels, dtype, seed=0)
     model.encoder.recompute = fsdp = switches
-    softmax = model.output_matrix if switches else None
+    softmax = model.head.output_matrix if switches else None
     train_step = TrainStep(
-        model, objective, adamw(RECIPE, 20), Sharding(first(devices), fsdp, softmax)
+        model, objective, adamw(TRAIN_CONFIG, 20), Sharding(first(devices), fsdp, softmax)
     )
     return train_step, train_step.initial_state(model)
 

@@ -14,13 +14,12 @@ from jaxtyping import Float
 from ...configs.options import FinetuneOptions
 from ...errors import InputError, refuse_unused
 from ...input_pipeline.labelled.encoding import note_cut
-from ...input_pipeline.labelled.examples import Example
 from ...input_pipeline.labelled.reader import Columns, read_splits
 from ...input_pipeline.storage.manifests import read_json
 from ...input_pipeline.storage.paths import parse_path
 from ...input_pipeline.tables.rows import ReadOptions
-from ...input_pipeline.text.normalize import normalize
 from ...train.inference.batch_inference import BatchInference
+from ...train.inference.embedder import Embedder
 from ...train.inference.predictor import Predictor
 from ...train.model_io.ensemble import open_model
 from ...train.model_io.folder import ModelFolder
@@ -68,10 +67,10 @@ class Model:
             return self._predictor.predict(firsts, seconds)
 
     def embed(self, texts: Texts) -> Float[np.ndarray, "texts hidden"]:
-        """The last hidden state of each text's first token, which is what a head reads."""
-        examples = [Example(normalize(text), ()) for text in self._columns_of(texts)[0]]
-        with self._noting_cuts(self._encoder, len(examples)):
-            return self._encoder.on_examples(examples)
+        """A vector for each text, by the model's own pooling. It needs no classifier."""
+        firsts = self._columns_of(texts)[0]
+        with self._noting_cuts(self._embedder.encoder, len(firsts)):
+            return self._embedder.embed(firsts)
 
     def _columns_of(self, texts: Texts) -> tuple[list[str], list[str] | None]:
         """The texts, and their pairs if a table has the model's own column for those."""
@@ -99,8 +98,8 @@ class Model:
         return Predictor(self._folder)
 
     @functools.cached_property
-    def _encoder(self) -> BatchInference:
-        return BatchInference(ModelFolder.at(self._folder.name, self._folder.path), head=False)
+    def _embedder(self) -> Embedder:
+        return Embedder(ModelFolder.at(self._folder.name, self._folder.path))
 
 
 def load(model: StrPath, *, unfinished: bool = False) -> Model:
@@ -139,6 +138,7 @@ def finetune(
     network: str = "",
     word_vectors: StrPath = "",
     clean: bool = False,
+    pooling: str | None = None,
     keep_cues: bool = False,
     max_length: int | None = None,
     adapt: StrPath | Sequence[StrPath] | None = None,

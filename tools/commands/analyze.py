@@ -117,7 +117,7 @@ def _states(runner: "BatchInference", rows: list["Example"]) -> "np.ndarray":
     from ...input_pipeline.labelled.encoding import encode_texts, note_cut
 
     length = min(_LENGTH, runner.folder.config.max_length)
-    posts, cut = encode_texts(rows, runner.folder.tokenizer, length)
+    posts, cut = encode_texts(rows, runner.folder.prompted_tokenizer, length)
     note_cut(cut, len(rows), length)
     return runner.all(posts)
 

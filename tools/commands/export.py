@@ -1,5 +1,7 @@
 """Write a folder that `transformers` loads in PyTorch.
 
+A model with mean pooling also opens in sentence-transformers.
+
 example:
   pragmax export runs/classifier --out exported
 """

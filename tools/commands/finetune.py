@@ -76,6 +76,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         parser, "--adapt-min-words", None, "drop shorter ones (default: 5)", lowest=0
     )
     options.add_precision(parser, FinetuneOptions.precision)
+    parser.add_argument("--pooling")
     options.add_seed(parser)
 
 

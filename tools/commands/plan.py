@@ -41,7 +41,7 @@ def run(arguments: argparse.Namespace) -> None:
     os.environ["JAX_PLATFORMS"] = "cpu"  # a plan must not take over a real device
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")  # nor report that it finds none
 
-    from ...flax_models.config import EncoderConfig
+    from ...flax_models.encoders import read_config
     from ...input_pipeline.storage.manifests import read_json
     from ...input_pipeline.text.tokenizer import Tokenizer
     from ...train.config import TrainConfig
@@ -57,7 +57,7 @@ def run(arguments: argparse.Namespace) -> None:
     if any(train_config.network for train_config in train_configs.values()):
         raise InputError("a recurrent network is small enough to need no plan; run it as it is")
     folder = find_model(next(iter(train_configs.values())).init_from, weights=False)
-    config = EncoderConfig.from_json(read_json(folder / "config.json"))
+    config = read_config(read_json(folder / "config.json"))
     tokenizer, efficiency = Tokenizer.load(folder), arguments.efficiency / 100
     plans = {
         name: plan(stage, config, tokenizer, target, efficiency)

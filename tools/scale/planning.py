@@ -12,6 +12,7 @@ from ...errors import InputError
 from ...flax_models.config import EncoderConfig
 from ...flax_models.heads import HeadKind
 from ...flax_models.model import abstract_model
+from ...flax_models.pooling import Pooling
 from ...input_pipeline.posts import Dataset, Posts
 from ...input_pipeline.sampler import sample
 from ...input_pipeline.tasks.pcl import PCL_TASKS
@@ -73,7 +74,8 @@ def plan(
     objective = make_objective(train_config, dataset, tokenizer)
     labels = 0 if objective.head is HeadKind.MASKED_TOKENS else len(dataset.labels)
     dtype = devices.dtype(train_config.precision)
-    model = abstract_model(config, dtype, objective.head, labels, objective.structure)
+    pooling = Pooling(train_config.pooling or config.default_pooling)
+    model = abstract_model(config, dtype, objective.head, labels, objective.structure, pooling)
 
     tokens = train_config.micro_batch_tokens or tokens_for(target.chip.memory)
     while True:

@@ -23,6 +23,13 @@ _NEW_HEAD = """from transformers import AutoModelForSequenceClassification, Auto
 tokenizer = AutoTokenizer.from_pretrained({name})
 model = AutoModelForSequenceClassification.from_pretrained({name}, num_labels=3)"""
 
+_EMBED = """from sentence_transformers import SentenceTransformer
+
+SentenceTransformer({name}).encode(["stuck on the bridge again 😩"])"""
+_MEAN_LAYER = (
+    "It reads the mean of a post's tokens. Its last layer only computes that mean, so train it "
+    "further with pragmax, and not in PyTorch."
+)
 _LOGITS = """import torch
 
 inputs = classify.tokenizer(posts, padding=True, truncation=True, return_tensors="pt")
@@ -39,7 +46,9 @@ _KINDS = {
 }
 
 
-def model_card(name: str, metadata: ModelMetadata, difference: float | None) -> str:
+def model_card(
+    name: str, metadata: ModelMetadata, difference: float | None, *, embeds: bool = False
+) -> str:
     summary, task, usage = _KINDS[metadata.head]
     example = '"stuck on the bridge again 😩"'
     if metadata.paired:
@@ -49,6 +58,7 @@ def model_card(name: str, metadata: ModelMetadata, difference: float | None) -> 
         f"# {_plain(name)}",
         f"{summary}, made with pragmax from {_plain(metadata.base_model)}.",
         f"```python\n{usage.format(name=json.dumps(name), example=example)}\n```",
+        *_embeddings(name, metadata, embeds),
         *_labels(metadata.labels),
         *_thresholds(metadata),
         *_training(metadata.history),
@@ -67,6 +77,16 @@ def model_card(name: str, metadata: ModelMetadata, difference: float | None) -> 
         else f"On export, PyTorch agreed with pragmax to {difference:.0e}.",
     ]
     return "\n\n".join(sections) + "\n"
+
+
+def _embeddings(name: str, metadata: ModelMetadata, embeds: bool) -> list[str]:
+    sections = [_MEAN_LAYER] if metadata.has_mean_layer else []
+    if embeds:
+        sections += [
+            "It also gives embeddings:",
+            f"```python\n{_EMBED.format(name=json.dumps(name))}\n```",
+        ]
+    return sections
 
 
 def _labels(labels: tuple[str, ...]) -> list[str]:

@@ -11,18 +11,18 @@ import jax.numpy as jnp
 import numpy as np
 
 from ...errors import InputError, refuse_unused
-from ...flax_models.dropout import Dropout
 from ...flax_models.heads import HeadKind
 from ...flax_models.model import EncoderModel
+from ...flax_models.pooling import Pooling
 from ...input_pipeline.packing import Packer, Shape, one_slot
 from ...input_pipeline.storage.outputs import new_folder, write_text
-from ...input_pipeline.text.bertweet import BertweetTokenizer
 from ...input_pipeline.text.normalize import hiding, normalize
 from ..model_inputs import packed_inputs
 from ..model_io.folder import ModelFolder
 from ..model_io.metadata import ModelMetadata
 from ..quiet import quieten_transformers
 from .model_card import model_card
+from .sentence_transformers import is_sentence_encoder, write_modules
 
 log = logging.getLogger(__name__)
 
@@ -42,21 +42,21 @@ def export(folder: ModelFolder, out: Path, *, keep_head: bool = False) -> float 
     metadata = folder.metadata
     if keep_head and metadata.head is not HeadKind.SURROGATE:
         refuse_unused(["--keep-head"], {"--keep-head": "a surrogate model; others keep theirs"})
-    if not folder.class_name(metadata.head):
-        kind = f"a {metadata.head} head" if folder.class_name(None) else folder.config.name
-        if isinstance(folder.tokenizer, BertweetTokenizer):
-            kind = "BERTweet that cleans posts as pragmax does"
+    # With its head, `AutoModelForSequenceClassification` would refuse a new `num_labels`.
+    drops_head = metadata.head is HeadKind.SURROGATE and not keep_head
+    if lacking := folder.why_no_class(None if drops_head else metadata.head):
         raise InputError(
-            f"transformers has no class for {kind}, so {folder.name} cannot be exported; "
+            f"transformers has no class for {lacking}, so {folder.name} cannot be exported; "
             "run it with `pragmax predict`"
         )
     with new_folder(out) as scratch:
-        if metadata.head is HeadKind.SURROGATE and not keep_head:
-            # With its head, `AutoModelForSequenceClassification` would refuse a new `num_labels`.
+        if drops_head:
             write_text(scratch / "surrogate_labels.txt", "\n".join(metadata.labels) + "\n")
             metadata = dataclasses.replace(metadata, head=None, labels=())
         model = folder.load_with_head(metadata.head, metadata.labels, jnp.float32, seed=0)
-        folder.save_pretrained(scratch, model, metadata, folder.seen)
+        metadata = folder.save_pretrained(scratch, model, metadata, folder.seen)
+        if embeds := is_sentence_encoder(metadata):
+            write_modules(scratch, folder, metadata)
         difference = None
         if importlib.util.find_spec("torch"):
             difference = _difference_from_pytorch(folder, model, metadata, scratch)
@@ -65,7 +65,8 @@ def export(folder: ModelFolder, out: Path, *, keep_head: bool = False) -> float 
                     f"the export of {folder.name} differs from PyTorch by {difference:.1e}, so it "
                     "was not written; upgrade transformers, or run the model with `pragmax predict`"
                 )
-        write_text(scratch / "README.md", model_card(out.resolve().name, metadata, difference))
+        card = model_card(out.resolve().name, metadata, difference, embeds=embeds)
+        write_text(scratch / "README.md", card)
     return difference
 
 
@@ -78,7 +79,7 @@ def _difference_from_pytorch(
     """
     probes = (*_PROBES, " ".join(["so late", *metadata.hidden_cues, "again"]))
     pairs = probes[::-1] if metadata.paired else None
-    ours = np.asarray(_our_outputs(folder, model, probes, pairs))
+    ours = np.asarray(_our_outputs(folder, model, metadata, probes, pairs))
     theirs = _pytorch_outputs(exported, metadata, probes, pairs)
     if metadata.labels:
         ours = ours / metadata.temperature + metadata.calibration.shifts
@@ -87,15 +88,24 @@ def _difference_from_pytorch(
 
 
 def _our_outputs(
-    folder: ModelFolder, model: EncoderModel, probes: _Texts, pairs: _Texts | None
+    folder: ModelFolder,
+    model: EncoderModel,
+    metadata: ModelMetadata,
+    probes: _Texts,
+    pairs: _Texts | None,
 ) -> Any:
     hide, length = hiding(folder.metadata.hidden_cues), folder.metadata.max_length
     texts, seconds = (raw and [hide(normalize(text)) for text in raw] for raw in (probes, pairs))
-    posts, _ = folder.tokenizer.encode(texts or (), length, seconds, mark_cues=False)
+    tokenizer = folder.prompted_tokenizer if metadata.labels else folder.tokenizer
+    if not metadata.labels:  # the state at the end that is not padded
+        pads_left = folder.family.tokenizer_settings.get("padding_side") == "left"
+        model.pooling = Pooling("last" if pads_left else "first")
+    posts, _ = tokenizer.encode(texts or (), length, seconds, mark_cues=False)
     packer = Packer((Shape(len(posts), len(posts)),), int(posts.lengths.max()), 1, one_slot)
     batch = jax.tree.map(lambda shards: shards[0], packer.pack(posts)[0])
-    run = jax.jit(EncoderModel.__call__)
-    return run(model, packed_inputs(batch, batch.tokens), batch.post_starts, Dropout())
+    return jax.jit(EncoderModel.predict)(
+        model, packed_inputs(batch, batch.tokens), batch.post_starts
+    )
 
 
 def _pytorch_outputs(

@@ -4,14 +4,12 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float
 from tqdm import tqdm
 
-from ...flax_models.dropout import Dropout
-from ...flax_models.encoders.recurrent.lstm import mean_within
+from ...flax_models.pooling import Pooling
 from ...input_pipeline.batch import PADDING, Batch
 from ...input_pipeline.labelled.encoding import encode_texts
 from ...input_pipeline.labelled.examples import Example
@@ -19,39 +17,36 @@ from ...input_pipeline.packing import Packer
 from ...input_pipeline.posts import Posts
 from ..hardware.devices import Devices, keep_compilations
 from ..model_inputs import packed_inputs
-from ..model_io.folder import ModelFolder
+from ..model_io.pretrained import PretrainedModel
 
 _MAX_POSTS, _MAX_OUTPUTS = 4096, 2**23  # at once
 
 
 class BatchInference:
-    """Gives each post's logits or, without the `head`, the last hidden state of its first token."""
+    """Gives each post's logits or, without the `head`, its pooled state."""
 
     def __init__(
         self,
-        folder: ModelFolder,
+        folder: PretrainedModel,
         precision: str = "float32",
         *,
         head: bool = True,
-        mean: bool = False,  # over all its tokens, as sentence encoders are read
+        pooling: Pooling | None = None,  # in place of the model's own
     ) -> None:
         keep_compilations()
-        self.folder, self.truncated = folder, 0
+        self.folder, self.truncated, own = folder, 0, folder.metadata
         self._devices = Devices.of(jax.local_devices()) if jax.process_count() > 1 else Devices.of()
-        self._width = len(folder.metadata.labels) if head else folder.config.hidden_size
+        self._width = len(own.labels) if head else folder.config.hidden_size
         self.chunk_size = min(_MAX_POSTS, _MAX_OUTPUTS // self._width)
-        dtype = self._devices.dtype(precision)
-        model = folder.load(dtype) if head else folder.load_with_head(None, (), dtype, seed=0)
+        kind, labels, structure = (own.head, own.labels, own.structure) if head else (None, (), ())
+        model = folder.load_with_head(kind, labels, self._devices.dtype(precision), 0, structure)
+        model.pooling = pooling or model.pooling
         graph, self._params = nnx.graphdef(model), self._devices.params_of(model)
 
         def outputs(params: Any, shard: Batch) -> Float[Array, "slots outputs"]:
-            rows = packed_inputs(shard, shard.tokens)
-            read = jnp.arange(rows.tokens.size) if mean else shard.post_starts
-            outputs = nnx.merge(graph, params)(rows, read, Dropout())
-            if mean:
-                states = outputs.reshape(*rows.tokens.shape, -1)
-                return mean_within(states, rows.firsts)[shard.post_starts]
-            return getattr(outputs, "logits", outputs)
+            return nnx.merge(graph, params).predict(
+                packed_inputs(shard, shard.tokens), shard.post_starts
+            )
 
         self._outputs = jax.jit(jax.vmap(outputs, in_axes=(None, 0)))
 
@@ -66,7 +61,7 @@ class BatchInference:
     def _encoded(self, examples: Sequence[Example]) -> Posts:
         length, hidden = self.folder.metadata.max_length, self.folder.metadata.hidden_cues
         examples = [example.without(hidden) for example in examples] if hidden else examples
-        posts, truncated = encode_texts(examples, self.folder.tokenizer, length)
+        posts, truncated = encode_texts(examples, self.folder.prompted_tokenizer, length)
         self.truncated += truncated
         return posts
 

@@ -13,7 +13,7 @@ from ...input_pipeline.storage.paths import PathLike, remove
 from ..config import TrainConfig
 from ..inference.predictor import Predictor
 from ..model_io.ensemble import open_model
-from ..model_io.folder import ModelFolder
+from ..model_io.pretrained import PretrainedModel
 from ..run.metric_writer import read_metrics
 from ..run.workdir import RunResults, drop_checkpoints
 from ..stages import run_stage
@@ -28,7 +28,7 @@ _CURVE_POINTS = 5
 class FullLearner:
     train_config: TrainConfig
     encoded: EncodedData
-    base_model: ModelFolder
+    base_model: PretrainedModel
 
     def fit(
         self, folder: PathLike, train: RowIds, dev: RowIds, to_predict: RowIds, *, final: bool

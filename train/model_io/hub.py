@@ -7,8 +7,11 @@ from pathlib import Path
 
 from ...errors import InputError
 from ...input_pipeline.storage.model_files import (
+    DENSE_WEIGHTS,
     MEMBERS,
     METADATA,
+    MODULE_FOLDER,
+    MODULES,
     PICKLED_WEIGHTS,
     RUN_MODEL,
     SEEN_ROWS,
@@ -17,15 +20,18 @@ from ...input_pipeline.storage.model_files import (
 )
 from ...input_pipeline.storage.paths import local_folder, parse_path
 from ...input_pipeline.text.tokenizer import Tokenizer
+from .sentence_transformers import module_files
+
+_SUBFOLDERS = f"{MEMBERS}|{MODULE_FOLDER}"
 
 
 def find_model(name: str, *, weights: bool = True) -> Path:
     """Downloads the model if need be; without `weights`, only its config and tokenizer."""
     path = parse_path(name)
     if (path / RUN_MODEL / "config.json").exists():
-        return local_folder(path / RUN_MODEL, MEMBERS)
+        return local_folder(path / RUN_MODEL, _SUBFOLDERS)
     if (path / "config.json").exists() or (not weights and (path / "tokenizer.json").exists()):
-        return local_folder(path, MEMBERS)
+        return local_folder(path, _SUBFOLDERS)
     if path.exists():
         raise InputError(
             f"{name} holds no model (no config.json); give the folder of a finished run, "
@@ -59,7 +65,11 @@ def _download(name: str, weights: bool) -> Path:
     try:
         folder = Path(hf_hub_download(name, "config.json")).parent  # named for its commit
         if fetched(METADATA, needed=_may_be_ours(folder)):
-            fetched(SEEN_ROWS, needed=False)  # the description says whether it must be there
+            fetched(SEEN_ROWS, needed=False)  # the metadata says whether these must be there
+            fetched(DENSE_WEIGHTS, needed=False)
+        elif weights and fetched(MODULES, needed=name.startswith("sentence-transformers/")):
+            for file in module_files(folder):
+                fetched(file, needed=False)
         for file in TOKENIZER_FILES:
             fetched(file, needed=False)
         whole = not weights or any(

@@ -4,16 +4,49 @@ import dataclasses
 from pathlib import Path
 from typing import Any, Self
 
+from ...errors import InputError
 from ...flax_models.heads import SEVERAL_LABELS, HeadKind
 from ...flax_models.multi_label_heads import Structure
+from ...flax_models.pooling import POOLINGS
 from ...input_pipeline.labelled.seen import SeenRows
 from ...input_pipeline.storage.manifests import read_manifest, write_manifest
 from ...input_pipeline.storage.model_files import METADATA
 from ...input_pipeline.storage.paths import PathLike
 from ...input_pipeline.text.cues import EMOJI_TABLE
+from ...input_pipeline.text.prompts import MASK, Prompt
 from ..evaluation.calibration import Calibration
 
 FORMAT_VERSION = 2
+
+
+_MASK_SUFFIX = f" It is {MASK}."
+
+
+@dataclasses.dataclass(frozen=True)
+class PoolingConfig:
+    """How a text becomes one vector. Most of it comes only with a sentence encoder."""
+
+    mode: str = ""  # none for the family's usual one, as in format 1
+    suffix: str = ""
+    prefix: str = ""
+    lower_case: bool = False
+    max_length: int | None = None
+    # These make the embedding. A head reads the pooled state before them.
+    pools_prefix: bool = True
+    dense: tuple[str, ...] = ()  # the activation of each dense layer
+    normalize: bool = False
+    unsupported: str = ""  # a part of the embedding that pragmax cannot compute
+
+    @property
+    def prompt(self) -> Prompt:
+        return Prompt(self.prefix, self.suffix, self.lower_case)
+
+    def with_mode(self, mode: str) -> "PoolingConfig":
+        """Without the layers that were trained on another pooling."""
+        if mode == self.mode:
+            return dataclasses.replace(self, unsupported="")
+        suffix = _MASK_SUFFIX if mode == "mask" else ""
+        return PoolingConfig(mode, suffix, self.prefix, self.lower_case, self.max_length)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,12 +66,15 @@ class ModelMetadata:
     hidden_cues: tuple[str, ...] = ()
     columns: dict[str, list[str]] = dataclasses.field(default_factory=dict)  # by role
     has_seen_rows: bool = False
+    pooling: PoolingConfig = PoolingConfig()
+    has_mean_layer: bool = False  # whether the stored encoder ends in a `MeanLayer`
 
     @classmethod
     def read(cls, folder: PathLike) -> Self:
         stored = read_manifest(folder / METADATA, FORMAT_VERSION, cls)
         return dataclasses.replace(
             stored,
+            pooling=_read_pooling(folder, stored.pooling),
             head=HeadKind(stored.head) if stored.head else None,
             labels=tuple(stored.labels),
             history=tuple(stored.history),
@@ -65,3 +101,13 @@ class ModelMetadata:
 
     def seen_rows(self, folder: Path) -> SeenRows:
         return SeenRows.read(folder) if self.has_seen_rows else SeenRows()
+
+
+def _read_pooling(folder: PathLike, stored: Any) -> PoolingConfig:
+    try:
+        pooling = PoolingConfig(**stored) if isinstance(stored, dict) else stored
+        if pooling.mode not in ("", *POOLINGS):
+            raise TypeError(pooling.mode)
+        return dataclasses.replace(pooling, dense=tuple(pooling.dense))
+    except (TypeError, AttributeError) as error:
+        raise InputError(f"{folder / METADATA} is damaged (in its pooling); restore it") from error

@@ -10,14 +10,14 @@ from ...input_pipeline.labelled.examples import DEV, TEST, TRAIN, LabelledData
 from ...input_pipeline.labelled.seen import SeenRows, require_clean
 from ...input_pipeline.labelled.splits import hold_out
 from .ensemble import Ensemble
-from .folder import ModelFolder
+from .pretrained import PretrainedModel
 
 log = logging.getLogger(__name__)
 
 _WITHOUT_LABELS = (*OF_TOKENS, HeadKind.SURROGATE, HeadKind.JOINT)
 
 
-def seen_rows(model: ModelFolder | Ensemble, labelled: LabelledData) -> SeenRows:
+def seen_rows(model: PretrainedModel | Ensemble, labelled: LabelledData) -> SeenRows:
     """A stage from the first release knows only its whole table, by a fingerprint."""
     seen = model.seen
     for stage in _stages_without_hashes(model):
@@ -30,7 +30,7 @@ def seen_rows(model: ModelFolder | Ensemble, labelled: LabelledData) -> SeenRows
 
 
 def unseen_rows(
-    model: ModelFolder, labelled: LabelledData, dev: list[int], test: list[int]
+    model: PretrainedModel, labelled: LabelledData, dev: list[int], test: list[int]
 ) -> tuple[list[int], list[int]]:
     """Those of the dev and test rows that can serve a model which starts from this one."""
     seen, kept = seen_rows(model, labelled), []
@@ -44,7 +44,7 @@ def unseen_rows(
     return kept[0], kept[1]
 
 
-def knows_its_rows(model: ModelFolder | Ensemble) -> bool:
+def knows_its_rows(model: PretrainedModel | Ensemble) -> bool:
     """A classifier from elsewhere, or from the first release, cannot say what it learned from."""
     if isinstance(model, Ensemble):
         return all(map(knows_its_rows, model.members))
@@ -52,7 +52,7 @@ def knows_its_rows(model: ModelFolder | Ensemble) -> bool:
     return own.has_seen_rows and bool(own.history) and not _stages_without_hashes(model)
 
 
-def _stages_without_hashes(model: ModelFolder | Ensemble) -> list[dict[str, Any]]:
+def _stages_without_hashes(model: PretrainedModel | Ensemble) -> list[dict[str, Any]]:
     if isinstance(model, Ensemble):
         return [stage for member in model.members for stage in _stages_without_hashes(member)]
     return [

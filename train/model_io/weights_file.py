@@ -1,9 +1,12 @@
 """A model's weights as safetensors. PyTorch's older format is converted once."""
 
+import contextlib
 import hashlib
 import importlib.util
 import json
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import safetensors
@@ -29,14 +32,22 @@ def find_weights(folder: Path) -> Path:
     return converted
 
 
-def weight_names(file: Path) -> list[str]:
+@contextlib.contextmanager
+def open_weights(file: Path) -> Iterator[Any]:
+    """It reads an array at a time, and maps nothing, so the weights are in memory only once."""
     try:
-        with safetensors.safe_open(file, "numpy") as opened:
-            return list(opened.keys())
-    except safetensors.SafetensorError as error:
+        with safetensors.safe_open(file, "numpy", backend="pread") as opened:
+            yield opened
+    except (safetensors.SafetensorError, FileNotFoundError) as error:
         raise InputError(
-            f"its {WEIGHTS} is damaged ({error}); download or copy it again"
+            f"its {file.name} is damaged ({error}); download or copy it again"
         ) from error
+
+
+def read_arrays(file: Path) -> dict[str, np.ndarray]:
+    with open_weights(file) as opened:
+        names = opened.keys()
+        return {name: np.asarray(opened.get_tensor(name), np.float32) for name in names}
 
 
 def write_weights(file: Path, arrays: dict[str, np.ndarray], metadata: dict[str, str]) -> None:

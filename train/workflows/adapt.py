@@ -25,7 +25,7 @@ from .time_estimate import flops_per_second
 
 log = logging.getLogger(__name__)
 
-_BATCH, _RATE = 64, 1e-4  # as in the comparison of recipes in docs/benchmark.md
+_BATCH, _RATE = 64, 1e-4  # as in the comparison of recipes in docs/results.md
 _MAX_EPOCHS, _DEV_POSTS = 3, 100
 _MIN_LABEL_COUNT = 20
 _MIN_POSTS = 1000  # in a set, below which a wider one is taken
@@ -80,6 +80,8 @@ class Adapting:
         workdir = corpus.parent / config.partition(":")[0]
         keys = {"init_from": base_model.name, "data.path": str(corpus), "eval_posts": _DEV_POSTS}
         keys |= {"batch_size": _BATCH, "learning_rate": _RATE}
+        if config.startswith("joint") and like.pooling not in (None, "mask"):
+            keys["pooling"] = like.pooling
         settings = load_stages(config, keys | {"seed": like.seed, "precision": like.precision})[""]
         steps = recorded_settings(workdir).get("steps") or _steps(settings, base_model, self._flops)
         run_stages({"": settings | {"steps": steps}}, workdir)

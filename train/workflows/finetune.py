@@ -14,7 +14,7 @@ from ... import __version__
 from ...configs.loader import load_stages
 from ...configs.options import ADAPT_MINUTES, FinetuneOptions
 from ...errors import as_flag, refuse_unused
-from ...flax_models.model import abstract_model
+from ...flax_models.model import head_variant
 from ...input_pipeline.labelled.data_report import DataReport
 from ...input_pipeline.labelled.encoding import encode, number_label_sets
 from ...input_pipeline.labelled.examples import AUGMENTED, LabelledData
@@ -40,7 +40,7 @@ from ..model_io.metadata import ModelMetadata
 from ..model_io.run_manifest import ADAPTED, FOLDS
 from ..model_io.seen_rows import seen_rows
 from ..objectives.registry import classification_of
-from ..run.base_model import open_base_model, with_cleaning
+from ..run.base_model import configured, open_base_model
 from ..run.workdir import began_in_first_release, claim, recorded_settings
 from ..trainer import make_sampler
 from .adapt import Adapting
@@ -66,7 +66,7 @@ class Finetuning:
         if not (options.keep_cues or self._older):
             labelled = hide_giveaways(labelled)
         keys = _given_keys(options, labelled)
-        self._base_model = open_base_model(_train_config(keys))
+        self._base_model = open_base_model(_train_config(keys), older=self._older)
         self._adapting = Adapting(options, labelled) if options.adapt else None
         seen, name = seen_rows(self._base_model, labelled), self._base_model.name
         self.rows = RowPlan.of(
@@ -75,10 +75,10 @@ class Finetuning:
         labelled, train = self.rows.labelled, self.rows.final.train
 
         stored = recorded_settings(out)["data.max_length"] if out and self._older else None
-        longest = self._base_model.config.max_length
-        keys["data.max_length"] = length = min(options.max_length or stored or longest, longest)
+        longest, usual = self._base_model.config.max_length, self._base_model.default_max_length
+        keys["data.max_length"] = length = min(options.max_length or stored or usual, longest)
         self.train_config = _train_config(self._schedule() | keys)
-        self._encoded = encode(labelled, self._base_model.tokenizer, length)
+        self._encoded = encode(labelled, self._base_model.prompted_tokenizer, length)
         self._answers = labelled.answers(labelled.labels)
         data_report = DataReport.of(self._encoded)
         self.data_report = dataclasses.replace(
@@ -86,8 +86,7 @@ class Finetuning:
         )
 
         objective = classification_of(self.train_config, self._encoded.dataset(train, (), ()))
-        head = objective.head, len(labelled.labels), objective.structure
-        abstract_model(self._base_model.config, "float32", *head)  # refuses a head that cannot fit
+        head_variant(self._base_model.config, objective.head)  # refuses a head that cannot fit
         self._calibrate = functools.partial(
             calibrate,
             multi_label=labelled.multi_label,
@@ -154,10 +153,9 @@ class Finetuning:
         keep_compilations()
         base_model, plan = self._base_model, self.rows
         if self._adapting:
-            base_model = ModelFolder.open(base_model.name)  # `clean` would delete the cues
-            base_model = with_cleaning(
-                self.train_config, self._adapting.run(base_model, out / ADAPTED, self.train_config)
-            )
+            uncleaned = ModelFolder.open(base_model.name)  # `clean` would delete the cues
+            adapted = self._adapting.run(uncleaned, out / ADAPTED, self.train_config)
+            base_model = configured(self.train_config, adapted, older=self._older)
         learner: Learner = (LinearLearner if self._options.frozen else FullLearner)(
             self.train_config, self._encoded, base_model
         )

@@ -5,12 +5,12 @@ import dataclasses
 import jax
 import jax.numpy as jnp
 from flax import nnx
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Bool, Float
 
 from ...dropout import Dropout
 from ...inputs import PackedInputs
 from ...layers import LayerFactory
-from .lstm import Attention, BiLstm, OnWords
+from .lstm import Attention, BiLstm, RecurrentConfig, RecurrentEncoder
 
 States = Float[Array, "rows length width"]
 _WINDOWS, _FILTERS = (3, 4, 5), 64  # HAHNN's
@@ -19,7 +19,7 @@ _WINDOWS, _FILTERS = (3, 4, 5), 64  # HAHNN's
 class AttentiveLstm(nnx.Module):
     """Gives each span one vector, at its first token."""
 
-    def __init__(self, factory: LayerFactory, inputs: int) -> None:
+    def __init__(self, factory: LayerFactory[RecurrentConfig], inputs: int) -> None:
         self.lstm = BiLstm(factory, inputs, factory.config.hidden_size)
         self.attention = Attention(factory, queries=1)
 
@@ -32,7 +32,7 @@ class AttentiveLstm(nnx.Module):
 class Convolution(nnx.Module):
     """Over a token and those after it, with zeros past the end of its span."""
 
-    def __init__(self, factory: LayerFactory, outputs: int, window: int) -> None:
+    def __init__(self, factory: LayerFactory[RecurrentConfig], outputs: int, window: int) -> None:
         self.window = window
         self.filters = factory.linear(window * factory.config.embedding_size, outputs)
 
@@ -41,54 +41,44 @@ class Convolution(nnx.Module):
         return jax.nn.relu(self.filters(jnp.concatenate(windows, axis=-1)))
 
 
-class FixedBiLstm(OnWords):
+class FixedBiLstm(RecurrentEncoder):
     """Its vectors do not learn. In the paper, each is of a whole sentence."""
 
-    def __init__(self, factory: LayerFactory) -> None:
+    def __init__(self, factory: LayerFactory[RecurrentConfig]) -> None:
         super().__init__(factory)
         self.reader = AttentiveLstm(factory, factory.config.embedding_size)
 
-    def __call__(
-        self, inputs: PackedInputs, gather_indices: Int[Array, "slots"], dropout: Dropout
-    ) -> Float[Array, "slots hidden"]:
-        return self.reader(jax.lax.stop_gradient(self.vectors(inputs, dropout)), inputs)[
-            gather_indices
-        ]
+    def posts(self, inputs: PackedInputs, dropout: Dropout) -> Float[Array, "tokens hidden"]:
+        return self.reader(jax.lax.stop_gradient(self.vectors(inputs, dropout)), inputs)
 
 
-class CBiLstm(OnWords):
+class CBiLstm(RecurrentEncoder):
     """A convolution, the larger of each two neighbours, and a BiLSTM over those."""
 
-    def __init__(self, factory: LayerFactory) -> None:
+    def __init__(self, factory: LayerFactory[RecurrentConfig]) -> None:
         super().__init__(factory)
         self.convolution = Convolution(factory, factory.config.hidden_size, window=3)
         self.reader = AttentiveLstm(factory, factory.config.hidden_size)
 
-    def __call__(
-        self, inputs: PackedInputs, gather_indices: Int[Array, "slots"], dropout: Dropout
-    ) -> Float[Array, "slots hidden"]:
+    def posts(self, inputs: PackedInputs, dropout: Dropout) -> Float[Array, "tokens hidden"]:
         x = self.convolution(self.vectors(inputs, dropout), inputs)
-        return self.reader(jnp.maximum(x, _ahead(x, inputs, 1)), inputs, inputs.positions % 2 == 0)[
-            gather_indices
-        ]
+        return self.reader(jnp.maximum(x, _ahead(x, inputs, 1)), inputs, inputs.positions % 2 == 0)
 
 
-class Hahnn(OnWords):
+class Hahnn(RecurrentEncoder):
     """Abreu et al. (2019): convolutions and attention over words, then over sentences."""
 
-    def __init__(self, factory: LayerFactory) -> None:
+    def __init__(self, factory: LayerFactory[RecurrentConfig]) -> None:
         super().__init__(factory)
         self.convolutions = nnx.List(Convolution(factory, _FILTERS, window) for window in _WINDOWS)
         self.word_reader = AttentiveLstm(factory, _FILTERS * len(_WINDOWS))
         self.sentence_reader = AttentiveLstm(factory, factory.config.hidden_size)
 
-    def __call__(
-        self, inputs: PackedInputs, gather_indices: Int[Array, "slots"], dropout: Dropout
-    ) -> Float[Array, "slots hidden"]:
+    def posts(self, inputs: PackedInputs, dropout: Dropout) -> Float[Array, "tokens hidden"]:
         x, sentences = self.vectors(inputs, dropout), self._sentences(inputs)
         x = jnp.concatenate([convolve(x, sentences) for convolve in self.convolutions], axis=-1)
         x = self.word_reader(x, sentences).reshape(*inputs.tokens.shape, -1)
-        return self.sentence_reader(x, inputs, sentences.positions == 0)[gather_indices]
+        return self.sentence_reader(x, inputs, sentences.positions == 0)
 
     def _sentences(self, inputs: PackedInputs) -> PackedInputs:
         """A post's last token, such as `</s>`, begins none."""

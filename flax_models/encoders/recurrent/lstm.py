@@ -1,25 +1,56 @@
 """LSTMs over packed rows, and ways to pool a post's states."""
 
+import dataclasses
+
 import jax
 import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Bool, Float, Int
 
+from ...config import EncoderConfig
 from ...dropout import Dropout
+from ...family import Encoder, gather
 from ...inputs import PackedInputs
 from ...layers import LayerFactory
+from ...pooling import sum_within
+
+RECURRENT = "recurrent"  # the `model_type` of them all
 
 
-class OnWords(nnx.Module):
-    """An encoder that starts from word vectors."""
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class RecurrentConfig(EncoderConfig):
+    network: str
+    embedding_size: int  # of its word vectors
+    sentence_marks: tuple[int, ...] = ()  # the tokens that end a sentence, for HAHNN
 
-    def __init__(self, factory: LayerFactory) -> None:
+    @property
+    def family_name(self) -> str:
+        return self.network
+
+
+class RecurrentEncoder(Encoder):
+    """It starts from word vectors, and pools a post by itself, into its first token."""
+
+    def __init__(self, factory: LayerFactory[RecurrentConfig]) -> None:
         self.config, self.dtype = factory.config, factory.dtype
-        self.words = factory.embed(factory.config.vocab_size, factory.config.embedding_size)
+        self.words = factory.embed(self.config.vocab_size, self.config.embedding_size)
+
+    @property
+    def word_embeddings(self) -> nnx.Embed:
+        return self.words
 
     def vectors(self, inputs: PackedInputs, dropout: Dropout) -> Float[Array, "rows length width"]:
         x = dropout.features(self.words(inputs.tokens), self.config.hidden_dropout_prob)
         return x.astype(self.dtype)
+
+    def __call__(
+        self, inputs: PackedInputs, gather_indices: Int[Array, "slots"] | None, dropout: Dropout
+    ) -> Float[Array, "slots hidden"]:
+        return gather(self.posts(inputs, dropout), gather_indices)
+
+    def posts(self, inputs: PackedInputs, dropout: Dropout) -> Float[Array, "tokens hidden"]:
+        """Each post's vector, at its first token."""
+        raise NotImplementedError
 
 
 class Lstm(nnx.Module):
@@ -88,14 +119,6 @@ class Attention(nnx.Module):
         return weighted_within(_softmax_within(scores, firsts), states, firsts)
 
 
-def sum_within(
-    values: Float[Array, "rows length *shape"], firsts: Int[Array, "rows length"]
-) -> Float[Array, "tokens *shape"]:
-    """Sums spans of tokens, such as posts. A sum goes to the span's first token."""
-    flat = values.reshape(firsts.size, *values.shape[2:])
-    return jax.ops.segment_sum(flat, firsts.ravel(), firsts.size)
-
-
 def weighted_within(
     weights: Float[Array, "rows length queries"],
     values: Float[Array, "rows length width"],
@@ -110,10 +133,3 @@ def _softmax_within(
     flat = jax.lax.stop_gradient(scores).reshape(firsts.size, *scores.shape[2:])
     raised = jnp.exp(scores - jax.ops.segment_max(flat, firsts.ravel(), firsts.size)[firsts])
     return raised / sum_within(raised, firsts)[firsts]
-
-
-def mean_within(
-    values: Float[Array, "rows length width"], firsts: Int[Array, "rows length"]
-) -> Float[Array, "tokens width"]:
-    sizes = sum_within(jnp.ones_like(values[..., :1]), firsts)
-    return sum_within(values, firsts) / sizes.clip(1)

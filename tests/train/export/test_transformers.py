@@ -9,10 +9,11 @@ import transformers
 from pragmax import InputError
 from pragmax.flax_models import convert
 from pragmax.input_pipeline.text.normalize import exported_steps
+from pragmax.input_pipeline.text.tokenizer import Tokenizer
 from pragmax.train.export.model_card import model_card
 from pragmax.train.export.transformers import export
-from pragmax.train.model_io import folder as model_folder
 from pragmax.train.model_io.folder import ModelFolder
+from pragmax.train.model_io.hub import load_tokenizer
 
 import samples
 
@@ -102,13 +103,13 @@ def test_a_surrogate_model_exports_as_an_encoder_for_a_new_head(pragmax, tiny, c
 @pytest.mark.real
 @pytest.mark.parametrize("name", ["FacebookAI/xlm-roberta-base", "google-bert/bert-base-uncased"])
 def test_tokenizers_with_their_own_normaliser_export_and_come_back(tmp_path, name):
-    ours = model_folder.Tokenizer.load(model_folder.find_model(name, weights=False))
+    ours = load_tokenizer(name)
     (tmp_path / "tokenizer.json").write_text(ours.exported_source(exported_steps()))
     theirs = transformers.PreTrainedTokenizerFast.from_pretrained(
         tmp_path, split_special_tokens=True
     )
     assert sum(theirs(RAW[:3])["input_ids"], []) == samples.encode(ours, RAW[:3]).tokens.tolist()  # noqa: RUF017
-    again = model_folder.Tokenizer.load(tmp_path)
+    again = Tokenizer.load(tmp_path)
     assert np.array_equal(samples.encode(again, RAW).tokens, samples.encode(ours, RAW).tokens)
 
 

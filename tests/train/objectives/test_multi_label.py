@@ -9,6 +9,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
 from pragmax.flax_models.config import EncoderConfig
 from pragmax.flax_models.dropout import Dropout
+from pragmax.flax_models.heads import LabelHead
 from pragmax.flax_models.layers import LayerFactory
 from pragmax.flax_models.multi_label_heads import ChainHead, PowersetHead
 from pragmax.input_pipeline.labelled.encoding import encode
@@ -24,14 +25,25 @@ from pragmax.train.run.early_stopping import EarlyStoppingState
 import samples
 
 LABELS, SETS = ("a", "b", "c"), ((), (0,), (0, 2), (1, 2))
-QUESTION = LossInputs(None, None, np.array([2, 0, 3, 1, 1]), np.arange(5) < 4)
+INPUTS = LossInputs(None, None, np.array([2, 0, 3, 1, 1]), np.arange(5) < 4)
 TRUTH = torch.tensor([[1.0, 0, 1], [0, 0, 0], [0, 1, 1], [1, 0, 0]])
 STATES = np.random.default_rng(0).normal(size=(5, 4)).astype("float32")
 
 
-def layers():
-    config = EncoderConfig("roberta", 9, 4, 1, 1, 4, initializer_range=1.0)
-    return LayerFactory(config, "float32", nnx.Rngs(0))
+class GivenStates:
+    def pooled(self, starts):
+        return jnp.array(STATES)[starts]
+
+    def pooled_token(self, starts):
+        return starts
+
+
+def label_head(outputs):
+    shape = dict.fromkeys(
+        ("vocab_size", "num_hidden_layers", "num_attention_heads", "intermediate_size"), 1
+    )
+    config = EncoderConfig(model_type="roberta", hidden_size=4, initializer_range=1.0, **shape)
+    return LabelHead(LayerFactory(config, "float32", nnx.Rngs(0)), outputs)
 
 
 def as_torch(array):
@@ -40,9 +52,9 @@ def as_torch(array):
 
 def test_a_chain_learns_from_the_true_earlier_labels_and_predicts_from_its_own():
     paths = ((0, 1, 2), (2, 0, 1))
-    head = ChainHead(layers(), paths)
+    head = ChainHead(label_head(6), paths)
     head.links[...] = np.random.default_rng(1).normal(size=(2, 3, 3)).astype("float32")
-    outputs = head(jnp.array(STATES), Dropout())
+    outputs = head(GivenStates(), jnp.arange(5), Dropout())
     unlinked, links = as_torch(outputs.unlinked)[:4], head.gain * as_torch(head.links[...])
 
     forced, own = unlinked.clone(), unlinked.clone()
@@ -55,25 +67,25 @@ def test_a_chain_learns_from_the_true_earlier_labels_and_predicts_from_its_own()
     assert not torch.allclose(forced, own)
     ours = as_torch(outputs.logits)[:4].sigmoid()
     np.testing.assert_allclose(ours, own.sigmoid().mean(dim=1), atol=1e-5)
-    loss = Chain(LABELS, label_sets=SETS, paths=paths).loss_sums(outputs, QUESTION)
+    loss = Chain(LABELS, label_sets=SETS, paths=paths).loss_sums(outputs, INPUTS)
     expected = binary_cross_entropy_with_logits(forced, TRUTH[:, None].expand(4, 2, 3))
     assert loss["cross_entropy"] / 4 == pytest.approx(expected.item(), rel=1e-5)
 
 
-def test_a_powerset_has_a_class_for_each_combination_and_sums_their_chances():
-    outputs = PowersetHead(layers(), 3, SETS)(jnp.array(STATES), Dropout())
+def test_a_powerset_has_a_class_for_each_combination_and_sums_their_probabilities():
+    outputs = PowersetHead(label_head(4), 3, SETS)(GivenStates(), jnp.arange(5), Dropout())
     scores = as_torch(outputs.combinations)
     _, a, ac, bc = scores.softmax(dim=1).T
     expected = torch.stack([a + ac, bc, ac + bc], dim=1)
     np.testing.assert_allclose(as_torch(outputs.logits).sigmoid(), expected, atol=1e-5)
-    loss = Powerset(LABELS, label_sets=SETS, combinations=SETS).loss_sums(outputs, QUESTION)
+    loss = Powerset(LABELS, label_sets=SETS, combinations=SETS).loss_sums(outputs, INPUTS)
     expected = cross_entropy(scores[:4], torch.tensor([2, 0, 3, 1]), reduction="sum")
     assert loss["cross_entropy"] == pytest.approx(expected.item(), rel=1e-5)
 
 
 def test_a_task_of_its_own_has_cross_entropy_and_the_others_the_focal_loss():
     objective = MultiTask(LABELS, focal_gamma=2, label_sets=SETS, own=(0,))
-    sums = objective.loss_sums(STATES[:, :3], QUESTION)
+    sums = objective.loss_sums(STATES[:, :3], INPUTS)
     plain = binary_cross_entropy_with_logits(as_torch(STATES)[:4, :3], TRUTH, reduction="none")
     focal = (1 - (-plain).exp()) ** 2 * plain
     expected = {"f1_of_a": plain[:, 0].sum().item(), "others_f1": focal[:, 1:].sum().item() / 2}
@@ -103,7 +115,7 @@ def test_an_epoch_has_every_positive_and_negatives_that_it_has_not_seen_yet():
     assert set(np.concatenate(epochs)) == set(range(70))
 
 
-def test_made_up_rows_do_not_change_which_label_is_the_rare_one(tokenizer):
+def test_augmented_rows_do_not_change_which_label_is_the_rare_one(tokenizer):
     real = [Example(f"post {n}", ("hate" if n < 3 else "ok",)) for n in range(10)]
     made = [Example(f"copy {n}", ("hate",), split=AUGMENTED, made_from="post 0") for n in range(9)]
     dataset = encode(LabelledData("a", real + made), tokenizer, 16).dataset(range(10), (), ())

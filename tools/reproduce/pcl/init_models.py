@@ -17,7 +17,9 @@ from ....input_pipeline.text.word_vectors import WordVectors
 from ....train.config import TrainConfig
 from ....train.model_io.folder import ModelFolder
 from ....train.model_io.hub import load_tokenizer
-from ....train.run.base_model import NewNetwork, open_base_model
+from ....train.model_io.new_network import NewNetwork
+from ....train.model_io.pretrained import PretrainedModel
+from ....train.run.base_model import open_base_model
 from ....train.run.workdir import RunResults, drop_checkpoints
 from ....train.stages import run_stages
 from .comparisons.vectors import Vectors
@@ -36,22 +38,27 @@ class InitModels:
         elif not train_config.word_vectors:
             base_model = ModelFolder.open(train_config.init_from)
             if encoder == TROBERTA:
-                if base_model.config.family.style not in ("roberta", "bert"):
+                if not base_model.family.masked_token_head:
                     raise InputError(f"{base_model.name} cannot learn from masked tokens")
                 self._related_texts  # noqa: B018
 
-    def base_model(self, encoder: str, train_config: TrainConfig) -> ModelFolder:
+    def base_model(
+        self, encoder: str, train_config: TrainConfig, *, older: bool
+    ) -> PretrainedModel:
         if encoder == MINILM:
             sentences = self.vectors.sentences
             vectors = dict(zip(sentences, self.vectors.of(sentences), strict=True))
             return NewNetwork.of(
-                train_config, self.vectors.source, WordVectors.of_sentences(vectors)
+                train_config.network,
+                train_config.network_width,
+                self.vectors.source,
+                WordVectors.of_sentences(vectors),
             )
         if make := {TROBERTA: self._troberta, OWN_TEXTS: self._language_model}.get(encoder):
             train_config = dataclasses.replace(
                 train_config, init_from=make(train_config), word_vectors=""
             )
-        return open_base_model(train_config)
+        return open_base_model(train_config, older=older)
 
     @functools.cached_property
     def _related_texts(self) -> list[str]:

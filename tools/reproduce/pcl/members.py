@@ -128,13 +128,14 @@ class Members:
         with locked(folder):
             claim(folder, train_config, inputs)
             if not RunResults.read(folder):
-                base_model = self._init_models.base_model(member.encoder, train_config)
+                older = began_in_first_release(folder)
+                base_model = self._init_models.base_model(member.encoder, train_config, older=older)
                 if member.augmentation:
                     labelled = self._with_copies(labelled, member)
                 encoded = encode_task(
-                    train_config, labelled, base_model.config, base_model.tokenizer
+                    train_config, labelled, base_model.config, base_model.prompted_tokenizer
                 )
-                train, dev, test = split_rows(labelled, apart=not began_in_first_release(folder))
+                train, dev, test = split_rows(labelled, apart=not older)
                 if seen := seen_rows(base_model, labelled).learned(labelled)[dev + test].sum():
                     raise InputError(
                         f"{base_model.name} has learned {seen:,} of the paragraphs that are "

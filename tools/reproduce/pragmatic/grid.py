@@ -19,7 +19,7 @@ from ....input_pipeline.labelled.splits import draw, split_rows
 from ....input_pipeline.storage.locks import locked
 from ....input_pipeline.storage.manifests import fingerprint_of
 from ....input_pipeline.storage.model_files import RUN_MODEL
-from ....input_pipeline.storage.paths import PathLike, remove
+from ....input_pipeline.storage.paths import PathLike, children, remove
 from ....input_pipeline.tasks.catalogue import TASKS
 from ....input_pipeline.tasks.task import Task
 from ....input_pipeline.text.bertweet import BertweetTokenizer
@@ -30,9 +30,10 @@ from ....train.learners.full import FullLearner
 from ....train.learners.learner import Learner
 from ....train.learners.linear import LinearLearner
 from ....train.model_io.folder import ModelFolder
+from ....train.model_io.pretrained import PretrainedModel
 from ....train.model_io.run_manifest import SCORED
 from ....train.model_io.seen_rows import seen_rows, unseen_rows
-from ....train.run.base_model import with_cleaning
+from ....train.run.base_model import configured
 from ....train.run.workdir import FREE_TO_CHANGE, began_in_first_release, claim
 from ....train.stages import encode_task
 from ..manifest import ExperimentManifest
@@ -98,7 +99,9 @@ class Grid:
         numbers = itertools.count(1)
         for (task, model), alike in itertools.groupby(mine, lambda cell: cell[:2]):
             scored = {target: labelled[target.name] for target in self._scored_after(task)}
-            base_model = with_cleaning(train_configs[cells[0]], self.models[model])
+            # A later seed is read as the first release read the earlier ones.
+            older = any(map(began_in_first_release, children(out / RUNS / task / model)))
+            base_model = configured(train_configs[cells[0]], self.models[model], older=older)
             task_runner = _TaskRunner(labelled[task], base_model, scored, self.frozen)
             for cell in alike:
                 task_runner.run(
@@ -127,7 +130,7 @@ class _TaskRunner:
     """The cells of one task and one model, which share their tokens."""
 
     labelled: LabelledData
-    base_model: ModelFolder
+    base_model: PretrainedModel
     scored: Mapping[Task, LabelledData]
     frozen: bool
     _encoded: EncodedData | None = None
@@ -139,7 +142,7 @@ class _TaskRunner:
         folder = out / RUNS / cell.task / cell.model / name
         base_model = self.base_model
         self._encoded = self._encoded or encode_task(
-            train_config, self.labelled, base_model.config, base_model.tokenizer
+            train_config, self.labelled, base_model.config, base_model.prompted_tokenizer
         )
         with locked(folder):
             inputs = {"data": self.labelled.fingerprint, "weights": self._weights}

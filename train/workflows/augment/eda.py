@@ -76,7 +76,7 @@ def in_wordnet(folder: PathLike) -> Synonyms:
 def nearest_in(folder: ModelFolder) -> Synonyms:
     """The words with the nearest embeddings, leaving out other forms of the same word."""
     words = folder.tokenizer.whole_words()
-    table = folder.load_with_head(None, (), jnp.float32, seed=0).encoder.words.embedding
+    table = folder.load_with_head(None, (), jnp.float32, seed=0).encoder.word_embeddings.embedding
     vectors = np.asarray(table)[list(words)]
     vectors = vectors - vectors.mean(axis=0)
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)

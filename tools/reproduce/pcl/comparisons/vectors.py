@@ -76,7 +76,7 @@ class Vectors:
     def of(self, texts: Sequence[str]) -> Float[np.ndarray, "texts width"]:
         """At unit length. An empty text has zeros."""
         if new := sorted(set(texts) - self._known.keys() - {""}):
-            runner = BatchInference(ModelFolder.open(self.source), head=False, mean=True)
+            runner = BatchInference(ModelFolder.open(self.source).with_pooling("mean"), head=False)
             self._known |= zip(
                 new, runner.on_examples([Example(text, ()) for text in new]), strict=True
             )

@@ -1,0 +1,58 @@
+"""Mean pooling for a classifier in transformers that reads only the first token.
+
+One more layer, which attends to all tokens evenly, hands their mean to every token. Its layer norm
+cannot be left out, so such a head reads the normalised mean here too.
+"""
+
+import dataclasses
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+# The states shrink by this and their mean grows by it, so that the layer's residual connection
+# adds a millionth. As a power of two it can be undone exactly, and all still fits in float16.
+_GAIN = 2.0**10
+
+
+@dataclasses.dataclass(frozen=True)
+class MeanLayer:
+    """For an encoder whose layers are BERT's."""
+
+    query_and_key: float = 0.0  # every element of both, so that all scores are equal
+
+    def append_to(self, encoder: Any) -> None:
+        """In NumPy, as only one host of several may be here."""
+        last = encoder.layers[-1]
+        layer = jax.tree.map(lambda array: jnp.asarray(np.zeros(array.shape, np.float32)), last)
+        identity = np.eye(last.output_norm.num_features)
+        layer.query.assign(0 * identity, self.query_and_key)
+        layer.key.assign(0 * identity, self.query_and_key)
+        layer.value.assign(_GAIN * identity, 0)
+        layer.attention_output.assign(_GAIN * identity, 0)
+        for norm in (layer.attention_norm, layer.output_norm):
+            norm.scale.set_value(jnp.asarray(identity.diagonal().astype(np.float32)))
+        _rescale(last.output_norm, 1 / _GAIN)
+        encoder.layers.append(layer)
+
+    def restore(self, encoder: Any) -> None:
+        """For an encoder that was saved with this layer, and has been loaded without it."""
+        _rescale(encoder.layers[-1].output_norm, _GAIN)
+
+    @property
+    def shrinkage(self) -> float:
+        """How many times smaller the saved states are, before this layer."""
+        return _GAIN
+
+    def normalize(self, mean: Float[Array, "slots hidden"]) -> Float[Array, "slots hidden"]:
+        centred = mean - mean.mean(axis=-1, keepdims=True, dtype=jnp.float32)
+        return (centred * jax.lax.rsqrt(centred.var(axis=-1, keepdims=True) + 1e-12)).astype(
+            mean.dtype
+        )
+
+
+def _rescale(norm: Any, factor: float) -> None:
+    for param in (norm.scale, norm.bias):
+        param.set_value(jnp.asarray(np.asarray(param[...]) * np.float32(factor)))

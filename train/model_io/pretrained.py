@@ -1,0 +1,221 @@
+"""A model that training can start from, and how the models trained from it are saved."""
+
+import abc
+import dataclasses
+import functools
+import json
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from flax import nnx
+from jax.typing import DTypeLike
+
+from ...errors import InputError
+from ...flax_models import convert
+from ...flax_models.config import EncoderConfig
+from ...flax_models.encoders import CLOSED, FAMILIES
+from ...flax_models.family import Family
+from ...flax_models.heads import OF_TOKENS, SEVERAL_LABELS, HeadKind
+from ...flax_models.model import EncoderModel, abstract_model
+from ...flax_models.multi_label_heads import Structure
+from ...flax_models.pooling import Pooling
+from ...input_pipeline.labelled.seen import SeenRows
+from ...input_pipeline.storage.model_files import DENSE_WEIGHTS, WEIGHTS
+from ...input_pipeline.storage.outputs import replacing, write_json, write_text
+from ...input_pipeline.storage.paths import PathLike
+from ...input_pipeline.text.normalize import exported_steps
+from ...input_pipeline.text.tokenizer import Tokenizer
+from .metadata import ModelMetadata, PoolingConfig
+from .sentence_transformers import DenseLayer
+from .weights_file import write_weights
+
+CALIBRATION_KEY = "pragmax_decision"  # in the header of the weights
+_CLASS_SUFFIXES = {
+    None: "Model",
+    HeadKind.MASKED_TOKENS: "ForMaskedLM",
+    HeadKind.SURROGATE: "ForSequenceClassification",
+    HeadKind.CLASSIFIER: "ForSequenceClassification",
+    HeadKind.MULTI_LABEL: "ForSequenceClassification",
+}
+
+_OUTDATED_KEYS = (
+    *("id2label", "label2id", "num_labels", "_num_labels", "problem_type", "_name_or_path"),
+    *("torch_dtype", "tokenizer_class", "transformers_version", "encoder_type"),
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class PretrainedModel(abc.ABC):
+    name: str
+    stored_config: dict[str, Any]
+    config: EncoderConfig
+    tokenizer: Tokenizer
+    metadata: ModelMetadata
+
+    @property
+    @abc.abstractmethod
+    def seen(self) -> SeenRows: ...
+
+    @abc.abstractmethod
+    def fingerprint(self) -> str: ...
+
+    @abc.abstractmethod
+    def load_with_head(
+        self,
+        kind: HeadKind | None,
+        labels: tuple[str, ...],
+        dtype: DTypeLike,
+        seed: int,
+        structure: Structure = (),
+    ) -> EncoderModel:
+        """Its encoder. Its head too, if kind and labels match; otherwise a new one."""
+
+    def pretrained_head_weights(self) -> dict[str, np.ndarray]:
+        return {}
+
+    def dense_layers(self) -> list[DenseLayer]:
+        return []
+
+    @property
+    def family(self) -> Family:
+        return FAMILIES[self.config.family_name]
+
+    @property
+    def pooling(self) -> Pooling:
+        mode = self.metadata.pooling.mode
+        return Pooling(mode, self.tokenizer.mask_id if mode == "mask" else 0)
+
+    @functools.cached_property
+    def prompted_tokenizer(self) -> Tokenizer:
+        """For the texts that are pooled. A corpus is tokenised without a prompt."""
+        return self.metadata.pooling.prompt.apply(self.tokenizer)
+
+    @property
+    def default_max_length(self) -> int:
+        return min(
+            self.metadata.pooling.max_length or self.config.max_length, self.config.max_length
+        )
+
+    def with_pooling(self, pooling: PoolingConfig | str) -> Self:
+        if isinstance(pooling, str):
+            pooling = self.metadata.pooling.with_mode(pooling)
+        if pooling.mode not in self.family.poolings:
+            raise InputError(
+                f"{self.family.name} pools a post in its own way; leave out the pooling"
+            )
+        return dataclasses.replace(
+            self, metadata=dataclasses.replace(self.metadata, pooling=pooling)
+        )
+
+    def abstract_model(
+        self,
+        kind: HeadKind | None,
+        labels: Sequence[str],
+        dtype: DTypeLike,
+        structure: Structure = (),
+    ) -> EncoderModel:
+        return abstract_model(self.config, dtype, kind, len(labels), structure, self.pooling)
+
+    def why_no_class(self, head: HeadKind | None) -> str | None:
+        """What transformers lacks to run this encoder with such a head, or None if nothing."""
+        family, mode = self.family, self.metadata.pooling.mode
+        if not family.class_prefix:
+            return family.name
+        if not self.tokenizer.takes_cleaning:
+            return "BERTweet that cleans posts as pragmax does"
+        if head not in _CLASS_SUFFIXES:
+            return f"a {head} head"
+        has_pooling = mode in family.classifier_poolings or (mode == "mean" and family.mean_layer)
+        if head and head not in OF_TOKENS and not has_pooling:
+            return f"a {family.name} classifier with {mode} pooling"
+        return None
+
+    def save_pretrained(
+        self, folder: PathLike, model: EncoderModel, metadata: ModelMetadata, seen: SeenRows
+    ) -> ModelMetadata:
+        """Saves a model trained from this one, so that transformers gives our answers or none.
+
+        Its tokenizer cleans raw posts, and its last layer holds the calibration and thresholds.
+        Returns the metadata as it was stored.
+        """
+        has_class = not self.why_no_class(metadata.head)
+        for_pipeline = has_class and bool(metadata.labels)
+        metadata = dataclasses.replace(
+            metadata,
+            calibrated_weights=for_pipeline,
+            has_mean_layer=for_pipeline
+            and metadata.pooling.mode not in self.family.classifier_poolings,
+            has_seen_rows=True,
+        )
+        self._write_weights(folder, model, metadata)
+        prompt_steps = metadata.pooling.prompt.steps if for_pipeline else ()
+        cleaning = exported_steps(
+            metadata.hidden_cues, rare_entities=for_pipeline, prompt_steps=prompt_steps
+        )
+        for name, content in self.tokenizer.files(cleaning if has_class else []).items():
+            write_text(folder / name, content)
+        write_json(folder / "tokenizer_config.json", self._tokenizer_config(metadata))
+        seen.write(folder)
+        metadata.write(folder)
+        # Last, because a folder is taken for a model once it has this file.
+        write_json(folder / "config.json", self._model_config(metadata))
+        return metadata
+
+    def _write_weights(
+        self, folder: PathLike, model: EncoderModel, metadata: ModelMetadata
+    ) -> None:
+        header = {"format": "pt"}
+        if metadata.calibrated_weights:
+            calibration, model = metadata.calibration, nnx.clone(model)
+            model.head.rescale(1 / calibration.temperature, calibration.shifts)
+            header[CALIBRATION_KEY] = json.dumps(dataclasses.asdict(calibration))
+        if metadata.has_mean_layer and self.family.mean_layer:
+            self.family.mean_layer.append_to(model.encoder)
+        arrays = self.pretrained_head_weights() | convert.to_pytorch(model)
+        dense = {
+            f"{number}.{name}": array
+            for number, layer in enumerate(self.dense_layers())
+            for name, array in layer._asdict().items()
+        }
+        if dense:
+            with replacing(folder / DENSE_WEIGHTS) as scratch:
+                write_weights(scratch, dense, {})
+        with replacing(folder / WEIGHTS) as scratch:
+            write_weights(scratch, arrays, header)
+
+    def _model_config(self, metadata: ModelMetadata) -> dict[str, Any]:
+        config = {
+            key: value for key, value in self.stored_config.items() if key not in _OUTDATED_KEYS
+        }
+        if self.why_no_class(metadata.head):
+            # Or transformers would open the encoder, and give it a random head.
+            config |= {
+                "model_type": CLOSED,
+                "encoder_type": self.config.model_type,
+                "architectures": [],
+            }
+        else:
+            name = f"{self.family.class_prefix}{_CLASS_SUFFIXES[metadata.head]}"
+            config |= {"model_type": self.config.model_type, "architectures": [name]}
+        layers = self.config.num_hidden_layers + (1 if metadata.has_mean_layer else 0)
+        config[self.config.STORED_AS.get("num_hidden_layers", "num_hidden_layers")] = layers
+        config |= self.family.classifier_poolings.get(metadata.pooling.mode, {})
+        config |= {"dtype": "float32", "tie_word_embeddings": True}
+        if metadata.labels:
+            config["id2label"] = dict(enumerate(metadata.labels))
+            config["label2id"] = {label: number for number, label in enumerate(metadata.labels)}
+            several = metadata.head in SEVERAL_LABELS
+            config["problem_type"] = f"{'multi' if several else 'single'}_label_classification"
+        return config
+
+    def _tokenizer_config(self, metadata: ModelMetadata) -> dict[str, Any]:
+        return {
+            "padding_side": "right",
+            "model_input_names": ["input_ids", "attention_mask"],
+            "model_max_length": metadata.max_length if metadata.labels else self.config.max_length,
+            # A typed `<mask>` is ordinary text, except to a model that is there to fill it in.
+            "split_special_tokens": metadata.head is not HeadKind.MASKED_TOKENS,
+            **self.family.tokenizer_settings,
+            **self.tokenizer.settings,
+        }
