@@ -3,7 +3,8 @@
 from ml_collections import ConfigDict
 from ml_collections.config_dict import placeholder
 
-DEFAULT_MODEL = "FacebookAI/roberta-base"
+from .options import DEFAULT_MODEL
+
 CORPORA = ("naive", "naive_remove", "hashtag_any", "hashtag_end", "emoji_any", "emoji_end")
 
 

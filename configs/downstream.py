@@ -5,10 +5,13 @@
 The paper's test macro-F1 on emotion is 0.780 from RoBERTa, and 0.805 from PragS2.
 """
 
+from typing import Any
+
 from ml_collections import ConfigDict
 from ml_collections.config_dict import placeholder
 
 from . import base
+from .options import TableOptions, TrainingOptions, declared
 
 VARIANTS = None
 
@@ -18,12 +21,7 @@ def get_config(task: str = "emotion") -> ConfigDict:
     config.data.task = task
     config.data.max_length = placeholder(int)  # the paper's 60, or 70 for pairs; a table's whole
     if task == "table":
-        config.data.text_column = placeholder(str)
-        config.data.label_column = placeholder(str)
-        config.data.pair_column = placeholder(str)
-        config.data.split_column = placeholder(str)
-        config.data.blanks = placeholder(str)
-        config.data.keep_cues = False
+        _add_keys(config.data, TableOptions)
     if task.startswith("pcl"):
         config.data.split = "official"
     config.data.fraction = 1.0
@@ -34,16 +32,12 @@ def get_config(task: str = "emotion") -> ConfigDict:
     config.gradual_unfreezing = False
     config.epochs = 20
     config.patience = 5
-    config.class_weights = False
-    config.focal_gamma = 0.0
-    config.negatives = placeholder(float)
-    config.threshold = placeholder(float)
-    config.powerset = False
-    config.chain = placeholder(str)
-    config.task_labels = ""
-    config.network = ""
     config.network_width = placeholder(int)
-    config.word_vectors = ""
-    config.clean = False
-    config.pooling = placeholder(str)
+    _add_keys(config, TrainingOptions)
     return config
+
+
+def _add_keys(config: Any, options: type) -> None:
+    for name, option in declared(options).items():
+        default = getattr(options, name)
+        config[name] = placeholder(option.kind) if default is None else default

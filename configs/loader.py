@@ -106,3 +106,9 @@ def _run_file(path: Path, arguments: list[str]) -> ConfigDict:
     if not isinstance(config, ConfigDict):
         raise InputError(f"get_config() in {path} must return an ml_collections.ConfigDict")
     return config
+
+
+def load_settings(spec: str, overrides: Mapping[str, Any]) -> Settings:
+    """Of a config with one stage."""
+    (settings,) = load_stages(spec, overrides).values()
+    return settings

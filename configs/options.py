@@ -1,61 +1,223 @@
-"""The choices of `finetune`. They import at once, so that `--help` can show their defaults."""
+"""Each option of `finetune`, declared once for its flag, Python keyword and config key."""
 
 import dataclasses
+import os
 from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
 
 from ..errors import InputError, as_flag, refuse_unused
 
+DEFAULT_MODEL = "FacebookAI/roberta-base"
+MODEL_HELP = "the folder of a run, a Hugging Face folder, or a name on the hub"
 ADAPT_MINUTES = 30
-MAX_FOLDS = 20
+_LARGEST = 2**31 - 1
+
+
+class Option(NamedTuple):
+    help: str
+    kind: type  # of one value
+    metavar: str | None = None
+    bounds: tuple[float, float] | None = None
+    choices: tuple[str, ...] | None = None
+    argparse: dict[str, Any] | None = None  # for a flag that takes several values, or none
+    for_classifiers: bool = False  # as a config key, it has no effect on other objectives
+
+
+def option(
+    default: Any, help: str, kind: type = str, metavar: str | None = None, **rest: Any
+) -> Any:
+    return dataclasses.field(
+        default=default, metadata={"option": Option(help, kind, metavar, **rest)}
+    )
+
+
+def declared(options: type) -> dict[str, Option]:
+    return {field.name: field.metadata["option"] for field in dataclasses.fields(options)}
+
+
+def _column(help: str) -> Any:
+    return option(None, help, metavar="C")
+
+
+def _count(help: str, lowest: int = 1, highest: int = _LARGEST, default: int | None = None) -> Any:
+    return option(default, help, int, "N", bounds=(lowest, highest))
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class FinetuneOptions:
+class TableOptions:
+    """Also the keys `data.…` of the config `downstream:table`."""
+
+    text_column: str | None = _column(
+        "the column of posts (default: a model's own, or text, tweet, or the like)"
+    )
+    label_column: str | Sequence[str] | None = option(
+        None,
+        "the column of labels (default: label, class, or the like), or several of 0 and 1",
+        metavar="C[,C…]",
+        argparse={"action": "append"},
+    )
+    pair_column: str | None = _column("the column of a second text, such as a topic")
+    split_column: str | None = _column(
+        "the column that says train, dev or test (default: split, if there is one)"
+    )
+    group_column: str | None = _column(
+        "a column such as the author; rows with one value are held out together"
+    )
+    weight_column: str | None = _column("a column of numbers: how much each row counts in training")
+    blanks: str | None = option(
+        None,
+        "with several labels a post, what a blank row means: unlabelled, or none applies",
+        choices=("unlabelled", "none"),
+    )
+    keep_cues: bool = option(
+        False, "let the model see hashtags and emoji that give a label away, such as #sarcasm", bool
+    )
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class TrainingOptions:
+    """Also keys of the config `downstream`, and so fields of `TrainConfig`."""
+
+    pooling: str | None = option(
+        None,
+        "read a post at its first token, as the mean of its tokens, at its last token, or at a "
+        "mask token after it (default: the model's own)",
+        choices=("first", "mean", "last", "mask"),
+    )
+    class_weights: bool = option(
+        False, "make rare labels count as much as common ones", bool, for_classifiers=True
+    )
+    focal_gamma: float = option(
+        0.0,
+        "use the focal loss, which dwells on hard rows; 2 is usual",
+        float,
+        "G",
+        bounds=(0, 10),
+        for_classifiers=True,
+    )
+    negatives: float | None = option(
+        None,
+        "undersample the majority class, to N rows for each other row",
+        float,
+        "N",
+        bounds=(0.01, 1000),
+        for_classifiers=True,
+    )
+    threshold: float | None = option(
+        None,
+        "give a label, or the rarer of two, from this probability up (default: tuned)",
+        float,
+        "P",
+        bounds=(0.001, 0.999),
+        for_classifiers=True,
+    )
+    powerset: bool = option(
+        False,
+        "with several labels a post, learn each combination as one class",
+        bool,
+        for_classifiers=True,
+    )
+    chain: str | None = option(
+        None,
+        "with several labels, let each see those before it; paths like 'a,b;b,a' are averaged",
+        metavar="PATHS",
+        argparse={"nargs": "?", "const": ""},
+        for_classifiers=True,
+    )
+    task_labels: str = option(
+        "",
+        "with several labels, make these tasks of their own, each with its own best epoch",
+        metavar="L[,L…]",
+        for_classifiers=True,
+    )
+    network: str = option(
+        "",
+        "train a new recurrent network (an LSTM), such as lsan, in place of the encoder",
+        metavar="NAME",
+    )
+    word_vectors: str = option(
+        "",
+        "a GloVe file, for a recurrent network (default: the encoder's embeddings)",
+        metavar="FILE",
+    )
+    clean: bool = option(
+        False,
+        "preprocess texts: drop links, punctuation, symbols and emoji, and spell contractions out",
+        bool,
+    )
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class _RunOptions:
+    init: str = option(DEFAULT_MODEL, f"the model to start from: {MODEL_HELP}", metavar="MODEL")
+    frozen: bool = option(False, "fit only a head: far faster, and usually less accurate", bool)
+    folds: int | None = _count("cross-validate in N folds (default: 3 under 2,000 rows)", 2, 20)
+    epochs: int | None = _count("passes over the table (default: by its size)")
+    batch_size: int | None = _count("rows a step (default: by the table's size)")
+    learning_rate: float | None = option(
+        None, "at its peak (default: by the table's size)", float, "RATE"
+    )
+    max_length: int | None = _count(
+        "keep a text's first N tokens (default: all that the model reads)", 8, 4096
+    )
+    precision: str = option(
+        "auto",
+        "of the arithmetic; auto picks by device",
+        choices=("auto", "float32", "bfloat16", "float16"),
+    )
+    seed: int = _count("of every random choice", lowest=0, default=0)
+    encoding: str | None = option(
+        None, "such as cp1250 or mac_roman (default: detected)", metavar="NAME"
+    )
+    sheet: str | None = option(
+        None, "of an Excel file (default: the one with posts)", metavar="NAME"
+    )
+    multi_label: bool | None = option(
+        None, "whether a cell is a list of labels, such as joy;anger (default: detected)", bool
+    )
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class FinetuneOptions(TrainingOptions, TableOptions, _RunOptions):
     """None is chosen by the table and the model."""
 
-    init: str = "FacebookAI/roberta-base"
-    frozen: bool = False
-    folds: int | None = None
-    epochs: int | None = None
-    batch_size: int | None = None
-    learning_rate: float | None = None
-    class_weights: bool = False
-    focal_gamma: float = 0.0
-    negatives: float | None = None
-    threshold: float | None = None
-    powerset: bool = False
-    chain: str | None = None
-    task_labels: str = ""
-    network: str = ""
-    word_vectors: str = ""
-    clean: bool = False
-    pooling: str | None = None
-    keep_cues: bool = False
-    max_length: int | None = None
-    encoding: str | None = None  # of the table, and of posts that are not in Unicode
-    adapt: Sequence[str] = ()
-    adapt_minutes: int | None = None
-    adapt_text_column: str | None = None
-    adapt_encoding: str | None = None
-    adapt_sheet: str | None = None
-    adapt_language: str | None = None
-    adapt_min_words: int | None = None
-    precision: str = "auto"
-    seed: int = 0
+    adapt: Sequence[str] = option(
+        (),
+        "first learn from the hashtags and emoji of these unlabelled posts",
+        metavar="POSTS",
+        argparse={"nargs": "+"},
+    )
+    adapt_minutes: int | None = _count(
+        f"to spend on those posts, as counted for two ordinary cores (default: {ADAPT_MINUTES})",
+        highest=10**6,
+    )
+    adapt_text_column: str | None = _column("the column of those posts")
+    adapt_encoding: str | None = option(None, "the encoding of those posts", metavar="NAME")
+    adapt_sheet: str | None = option(None, "their sheet of an Excel file", metavar="NAME")
+    adapt_language: str | None = option(
+        None, "drop those tagged with another language (default: any)", metavar="CODE"
+    )
+    adapt_min_words: int | None = _count("drop those with fewer words (default: 5)", 0, 1000)
+
+    @classmethod
+    def from_keywords(cls, **keywords: Any) -> Self:
+        """In Python a path may stand for a text, and one value or a list for either."""
+        for name, declaration in declared(cls).items():
+            if declaration.kind is str and (value := keywords.get(name)) is not None:
+                texts = [str(part) for part in (value if _is_list(value) else [value])]
+                takes_list = name in ("adapt", "label_column")
+                keywords[name] = texts if takes_list else ",".join(texts)
+        return cls(**{name: value for name, value in keywords.items() if value is not None})
 
     def __post_init__(self) -> None:
-        """Those that are config keys too are checked as such."""
-        ranges = {
-            "folds": (2, MAX_FOLDS),
-            "adapt_minutes": (1, 10**6),
-            "adapt_min_words": (0, 1000),
-        }
-        for name, (lowest, highest) in ranges.items():
+        for name, declaration in declared(type(self)).items():
             value = getattr(self, name)
-            if value is not None and not (isinstance(value, int) and lowest <= value <= highest):
-                raise InputError(
-                    f"{name} is {value!r}; give a whole number from {lowest} to {highest:,}"
-                )
+            if declaration.kind is int and declaration.bounds and value is not None:
+                lowest, highest = declaration.bounds
+                if not (isinstance(value, int) and lowest <= value <= highest):
+                    raise InputError(
+                        f"{name} is {value!r}; give a whole number from {lowest} to {highest:,}"
+                    )
         unused = {}
         if not self.adapt:
             unused |= {name: "--adapt" for name in vars(self) if name.startswith("adapt_")}
@@ -65,9 +227,13 @@ class FinetuneOptions:
 
     def given(self) -> dict[str, object]:
         """Those that are not at their defaults."""
-        chosen = {
-            name: value
+        changed = (
+            (name, value)
             for name, value in vars(self).items()
             if value != getattr(FinetuneOptions, name)
-        }
-        return {name: value for name, value in chosen.items() if value != []}
+        )
+        return {name: value for name, value in changed if value != []}
+
+
+def _is_list(value: Any) -> bool:
+    return not isinstance(value, str | bytes | os.PathLike) and hasattr(value, "__iter__")

@@ -4,7 +4,7 @@ import dataclasses
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Int, PRNGKeyArray, UInt32
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, UInt32
 
 PADDING = -1
 
@@ -12,7 +12,7 @@ PADDING = -1
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class Batch:
-    """One device's share of a micro-batch. The packer stacks the shares along a leading axis.
+    """One device's shard of a micro-batch. The packer stacks the shards along a leading axis.
 
     A slot is a position whose output the loss may read. The first slots describe the posts.
     """
@@ -26,7 +26,9 @@ class Batch:
     post_starts: Int[Array, "slots"]  # into the flattened rows
     post_places: Int[Array, "slots"]  # or PADDING
     post_labels: Int[Array, "slots *several"]
-    post_groups: Int[Array, "slots"]  # the posts of a group are always in one share
+    post_groups: Int[Array, "slots"]  # the posts of a group are always in one shard
+    post_weights: Float[Array, "slots"] | None = None
+    post_soft_targets: Float[Array, "slots labels"] | None = None
 
     @property
     def slots(self) -> int:

@@ -1,4 +1,7 @@
-"""Packs any number of posts into micro-batches, from a short ladder of fixed shapes."""
+"""Packs any number of posts into micro-batches of a few fixed shapes.
+
+A bin is what one device gets of one micro-batch.
+"""
 
 import dataclasses
 import itertools
@@ -26,7 +29,7 @@ class Shape(NamedTuple):
 
 
 class _Bundles(NamedTuple):
-    """Rows that stay in one share: each row by itself, or all the rows of a group of posts."""
+    """Rows that stay in one bin: each row by itself, or all the rows of a group of posts."""
 
     of_post: Int[np.ndarray, "posts"]
     starts: Int[np.ndarray, "posts"]  # into the bundle's flattened rows
@@ -51,11 +54,11 @@ class _Bundles(NamedTuple):
         return cls(bundle, starts, rows, np.bincount(bundle, max_predictions(posts)).astype(int))
 
     def ranks(self) -> Int[np.ndarray, "bundles"]:
-        """They are dealt like cards, hungriest first, so that shares need about as many slots."""
+        """Bundles go round the bins, most slots first, so that the bins need about as many."""
         return np.argsort(np.argsort(-self.slots, kind="stable"))
 
     def layouts(self, max_rows: int, shards: int) -> Iterator[tuple[int, Shape]]:
-        """Rising numbers of shares, each with the shape that it needs, up to a bundle a share."""
+        """Rising numbers of bins, each with the shape that it needs, up to a bundle a bin."""
         fewest, ranks = math.ceil(self.rows.sum() / (max_rows * shards)) * shards, self.ranks()
         enough = math.ceil(len(ranks) / shards) * shards
         for bins in range(min(fewest, enough), enough + 1, shards):
@@ -96,7 +99,7 @@ class Packer:
         ]
 
         def slots(rows: int) -> int:
-            """As bundles are dealt, a share is above the mean by at most its hungriest one."""
+            """A bin is above the mean by at most the slots of its largest bundle."""
             sums = (
                 (bundles.slots.sum(), bundles.rows.sum(), bundles.slots.max())
                 for bundles in surveyed
@@ -146,7 +149,8 @@ class Packer:
         slot = np.argsort(by_bin) - np.searchsorted(post_bin[by_bin], post_bin)
 
         def spread(values: np.ndarray, fill: int, at: np.ndarray, *size: int) -> Any:
-            array = np.full((bins * math.prod(size), *values.shape[1:]), fill, np.int32)
+            dtype = np.float32 if values.dtype.kind == "f" else np.int32
+            array = np.full((bins * math.prod(size), *values.shape[1:]), fill, dtype)
             array[at] = values
             return array.reshape(-1, self.shards, *size, *values.shape[1:])
 
@@ -164,13 +168,16 @@ class Packer:
             "post_labels": spread(posts.labels, 0, *by_post),
             "post_groups": spread(bundles.of_post, PADDING, *by_post),
         }
+        for name in ("weights", "soft_targets"):
+            if (values := getattr(posts, name)) is not None:
+                fields[f"post_{name}"] = spread(values, 0, *by_post)
         return [
             Batch(**{name: array[number] for name, array in fields.items()})
             for number in range(bins // self.shards)
         ]
 
     def _choose(self, bundles: _Bundles) -> tuple[int, Shape]:
-        """The fewest shares, then the smallest shape, that hold every row and every slot."""
+        """The fewest bins, then the smallest shape, that hold every row and every slot."""
         bins, needed = 0, Shape(0, 0)
         for bins, needed in bundles.layouts(self.shapes[-1].rows, self.shards):
             for shape in self.shapes:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Self
 
 import numpy as np
-from jaxtyping import Int, UInt8
+from jaxtyping import Float, Int, UInt8
 
 from .text.near_copies import Hashes, no_hashes
 
@@ -24,6 +24,8 @@ class Posts:
     first_lengths: Int[np.ndarray, "posts"]  # tokens in the first text of a pair
     longest_cues: Int[np.ndarray, "posts"]
     labels: Int[np.ndarray, "posts *several"]  # if several, `NO_LABEL` fills the rest
+    weights: Float[np.ndarray, "posts"] | None = None
+    soft_targets: Float[np.ndarray, "posts labels"] | None = None
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -32,14 +34,18 @@ class Posts:
     def joined(cls, parts: Sequence[Self]) -> Self:
         """Of parts whose posts lie end to end, as the tokenizer leaves them."""
         fields = {
-            name: np.concatenate([vars(part)[name] for part in parts]) for name in vars(parts[0])
+            name: np.concatenate([vars(part)[name] for part in parts])
+            for name in (*TOKEN_FIELDS, *POST_FIELDS)
         }
         lengths = fields["lengths"]
         return cls(**fields | {"starts": np.cumsum(lengths, dtype=np.int64) - lengths})
 
     def take(self, indices: Int[np.ndarray, "chosen"]) -> Self:
         """The chosen posts. Their tokens are shared, not copied."""
-        chosen = {name: np.asarray(getattr(self, name)[indices]) for name in POST_FIELDS}
+        arrays = {name: getattr(self, name) for name in (*POST_FIELDS, "weights", "soft_targets")}
+        chosen = {
+            name: np.asarray(array[indices]) for name, array in arrays.items() if array is not None
+        }
         return dataclasses.replace(self, **chosen)
 
     def chunks(self, size: int) -> Iterator[Self]:

@@ -67,7 +67,10 @@ def read_labelled_for(
             own if all(table.find((column,)) for column in own) else []
         )
         pair = pair_column(model, table, arguments.pair_column)
-        columns = Columns(labels, pair, split, model.calibration.multi_label, arguments.blanks)
+        group = table.find(model.columns.get("group", ()))
+        columns = Columns(
+            labels, pair, split, model.calibration.multi_label, arguments.blanks, group
+        )
         return read_for_model(table, columns, model.labels)
 
     split = arguments.split_column

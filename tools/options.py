@@ -1,11 +1,12 @@
 """Flags that several commands share, so that each means the same everywhere."""
 
 import argparse
+import contextlib
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from ..configs.options import FinetuneOptions
+from ..configs.options import DEFAULT_MODEL, MODEL_HELP, FinetuneOptions, declared
 from ..errors import InputError, as_flag, refuse_unused
 
 if TYPE_CHECKING:
@@ -13,16 +14,37 @@ if TYPE_CHECKING:
     from ..input_pipeline.tables.rows import ReadOptions
     from ..input_pipeline.tables.table import Table
 
-DEFAULT_MODEL = FinetuneOptions.init
-MODEL_HELP = "the folder of a run, a Hugging Face folder, or a name on the hub"
 OUT_HELP = "a new folder, or one of this command's, to resume"
 TABLE_HELP = "a .csv, .tsv, .xlsx, .jsonl, .parquet or .txt file, gzipped or not"
 
-_COLUMN_HELP = {
-    "text": "the column of posts (default: a model's own, or text, tweet, or the like)",
-    "pair": "the column of a second text, such as a topic",
-    "split": "the column that says train, dev or test (default: split, if there is one)",
-}
+
+READ_OPTIONS = ("text_column", "encoding", "sheet")
+LABEL_OPTIONS = ("label_column", "blanks", "pair_column", "split_column")
+
+
+def add_options(parser: argparse.ArgumentParser, *names: str, **defaults: Any) -> None:
+    """The flags that `finetune` declares. A keyword gives one of them another default."""
+    for name in (*names, *defaults):
+        option, default = (
+            declared(FinetuneOptions)[name],
+            defaults.get(name, getattr(FinetuneOptions, name)),
+        )
+        settings: dict[str, Any] = {
+            "metavar": option.metavar,
+            "choices": option.choices,
+            "type": option.kind,
+        }
+        if option.kind is bool:
+            settings = {
+                "action": argparse.BooleanOptionalAction if default is None else "store_true"
+            }
+        elif option.bounds:
+            settings["type"] = _between(*option.bounds, kind=option.kind)
+        is_shown = default not in (None, "", ()) and option.kind in (str, int)
+        help_text = f"{option.help} (default: {default})" if is_shown else option.help
+        parser.add_argument(
+            as_flag(name), default=default, help=help_text, **settings | (option.argparse or {})
+        )
 
 
 def refuse_unused_flags(arguments: argparse.Namespace, unused: Mapping[str, str]) -> None:
@@ -69,11 +91,6 @@ def local_path(text: str) -> Path:
     if "://" in text:
         raise argparse.ArgumentTypeError("give a path on this machine, and copy it afterwards")
     return Path(place(text))
-
-
-def add_init(parser: argparse.ArgumentParser, default: str = DEFAULT_MODEL) -> None:
-    help_text = f"{MODEL_HELP} (default: {default})"
-    parser.add_argument("--init", default=default, metavar="MODEL", help=help_text)
 
 
 def add_models(parser: argparse.ArgumentParser) -> None:
@@ -127,24 +144,6 @@ def add_translators(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--prompts", nargs=2, metavar=("THERE", "BACK"), help=help_text)
 
 
-def add_word_vectors(parser: argparse.ArgumentParser) -> None:
-    help_text = "a GloVe file, for a recurrent network (default: the encoder's embeddings)"
-    parser.add_argument("--word-vectors", default="", metavar="FILE", help=help_text)
-
-
-def add_columns(parser: argparse.ArgumentParser, *roles: str) -> None:
-    for role in roles:
-        parser.add_argument(f"--{role}-column", metavar="C", help=_COLUMN_HELP[role])
-
-
-def add_read_options(parser: argparse.ArgumentParser) -> None:
-    add_columns(parser, "text")
-    help_text = "such as cp1250 or mac_roman (default: detected)"
-    parser.add_argument("--encoding", metavar="NAME", help=help_text)
-    help_text = "of an Excel file (default: the one with posts)"
-    parser.add_argument("--sheet", metavar="NAME", help=help_text)
-
-
 def read_options(arguments: argparse.Namespace) -> "ReadOptions":
     from ..input_pipeline.tables.rows import ReadOptions
 
@@ -159,28 +158,10 @@ def open_table(arguments: argparse.Namespace) -> "Table":
     return table
 
 
-def add_labels(parser: argparse.ArgumentParser) -> None:
-    help_text = "the column of labels (default: label, class, or the like), or several of 0 and 1"
-    parser.add_argument(
-        "--label-column", action="append", default=[], metavar="C[,C…]", help=help_text
-    )
-    help_text = "with several labels a post, what a blank row means: unlabelled, or none applies"
-    parser.add_argument("--blanks", choices=("unlabelled", "none"), help=help_text)
-
-
 def add_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help=MODEL_HELP)
     help_text = "take the model of a run that has not finished"
     parser.add_argument("--unfinished", action="store_true", help=help_text)
-
-
-def add_threshold(parser: argparse.ArgumentParser) -> None:
-    help_text = "give a label, or the rarer of two, from this probability up (default: tuned)"
-    parser.add_argument("--threshold", type=up_to(0.999), metavar="P", help=help_text)
-
-
-def add_seed(parser: argparse.ArgumentParser) -> None:
-    add_number(parser, "--seed", 0, "of every random choice", lowest=0)
 
 
 def add_tokenizer(parser: argparse.ArgumentParser) -> None:
@@ -191,15 +172,6 @@ def add_tokenizer(parser: argparse.ArgumentParser) -> None:
 def add_max_length(parser: argparse.ArgumentParser, default: int, highest: int) -> None:
     add_number(
         parser, "--max-length", default, "keep a post's last N tokens", lowest=8, highest=highest
-    )
-
-
-def add_precision(parser: argparse.ArgumentParser, default: str) -> None:
-    parser.add_argument(
-        "--precision",
-        default=default,
-        choices=("auto", "float32", "bfloat16", "float16"),
-        help=f"auto picks by device (default: {default})",
     )
 
 
@@ -226,10 +198,12 @@ def up_to(highest: float) -> Callable[[str], float]:
     return number
 
 
-def _between(lowest: int, highest: int) -> Callable[[str], int]:
-    def parse(text: str) -> int:
-        if not (text.isdecimal() and lowest <= int(text) <= highest):
-            raise argparse.ArgumentTypeError(f"give a whole number from {lowest} to {highest:,}")
-        return int(text)
+def _between(lowest: float, highest: float, kind: type = int) -> Callable[[str], float]:
+    def number(text: str) -> float:
+        with contextlib.suppress(ValueError):
+            if lowest <= (value := kind(text)) <= highest:
+                return value
+        wanted = "a whole number" if kind is int else "a number"
+        raise argparse.ArgumentTypeError(f"give {wanted} from {lowest} to {highest:,}")
 
-    return parse
+    return number

@@ -6,21 +6,25 @@ import typing
 from collections.abc import Callable, Mapping
 from typing import Any, Self
 
-from ..configs.base import DEFAULT_MODEL
+from ..configs.options import (
+    DEFAULT_MODEL,
+    FinetuneOptions,
+    Option,
+    TableOptions,
+    TrainingOptions,
+    declared,
+)
 from ..errors import InputError, refuse_unused, unknown_name
 from ..flax_models.encoders.recurrent.networks import NETWORKS
-from ..flax_models.heads import SEVERAL_LABELS, HeadKind
-from ..flax_models.pooling import POOLINGS
-from ..input_pipeline.labelled.label_cells import BLANKS
 from ..input_pipeline.masking import CUE_KINDS
 from ..input_pipeline.tasks.catalogue import TASKS
 from ..input_pipeline.tasks.pcl import PCL_TASKS, SPLITS
-from .hardware.devices import PRECISIONS
 from .key_scopes import OWN_TABLE, unused_keys
+from .objectives.kinds import ObjectiveKind
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class TrainConfig:
+class TrainConfig(TrainingOptions):
     """A field is its config key, with `_` for the dot. docs/training.md explains each."""
 
     objective: str
@@ -35,12 +39,7 @@ class TrainConfig:
     data_split: str = "official"
     data_fraction: float = 1.0
     data_max_length: int | None = None
-    data_text_column: str | None = None
-    data_label_column: str | None = None
-    data_pair_column: str | None = None
-    data_split_column: str | None = None
-    data_blanks: str | None = None
-    data_keep_cues: bool = False
+    table: TableOptions = TableOptions()  # noqa: RUF009  (frozen); its keys begin with `data.` too
 
     batch_size: int | None
     learning_rate: float
@@ -54,18 +53,7 @@ class TrainConfig:
     weight_decay: float
     adam_epsilon: float
     clip_norm: float
-    class_weights: bool = False
-    focal_gamma: float = 0.0
-    negatives: float | None = None
-    threshold: float | None = None
-    powerset: bool = False
-    chain: str | None = None
-    task_labels: str = ""
-    network: str = ""
     network_width: int | None = None
-    word_vectors: str = ""
-    clean: bool = False
-    pooling: str | None = None
     masking_weight: float = 0.0
     surrogate_weight: float = 0.0
     contrast_weight: float = 0.0
@@ -88,25 +76,23 @@ class TrainConfig:
     def from_settings(
         cls, settings: Mapping[str, Any], spelled: Callable[[str], str] = "the config key {}".format
     ) -> Self:
-        fields = {_key(field.name): field for field in dataclasses.fields(cls)}
-        for key in settings.keys() - fields.keys():
-            raise unknown_name("config key", key, fields)
-        values = {}
-        for key, field in fields.items():
-            default = None if field.default is dataclasses.MISSING else field.default
-            values[field.name] = value = settings.get(key, default)
-            _check(key, value, typing.get_args(field.type) or (field.type,))
-        train_config = cls(**values)
+        for key in settings.keys() - _FIELDS.keys():
+            raise unknown_name("config key", key, _FIELDS)
+        values, defaults = {}, cls.defaults()
+        for key, field in _FIELDS.items():
+            values[field.name] = value = settings.get(key, defaults.get(key))
+            _check(key, value, field)
+        table = TableOptions(**{name: values.pop(name) for name in declared(TableOptions)})
+        train_config = cls(table=table, **values)
         refuse_unused(train_config.changed_keys(), unused_keys(train_config.settings()), spelled)
         return train_config
 
     @classmethod
     def defaults(cls) -> dict[str, Any]:
         """Of the keys that a config may leave out. With these, each is switched off."""
-        fields = dataclasses.fields(cls)
         return {
-            _key(field.name): field.default
-            for field in fields
+            key: field.default
+            for key, field in _FIELDS.items()
             if field.default is not dataclasses.MISSING
         }
 
@@ -115,23 +101,30 @@ class TrainConfig:
         return [key for key, default in self.defaults().items() if settings[key] != default]
 
     def settings(self) -> dict[str, Any]:
-        return {_key(name): value for name, value in dataclasses.asdict(self).items()}
+        values = vars(self) | vars(self.table)
+        return {key: values[field.name] for key, field in _FIELDS.items()}
 
 
+_FIELDS = {
+    **{
+        field.name.replace("data_", "data."): field
+        for field in dataclasses.fields(TrainConfig)
+        if field.name != "table"
+    },
+    **{f"data.{field.name}": field for field in dataclasses.fields(TableOptions)},
+}
 _CHOICES = {
-    "objective": tuple(str(kind) for kind in HeadKind if kind not in SEVERAL_LABELS),
+    "objective": tuple(map(str, ObjectiveKind)),
     "network": ("", *NETWORKS),
-    "pooling": (None, *POOLINGS),
     "cues": tuple(CUE_KINDS),
     "data.split": SPLITS,
-    "data.blanks": (None, *BLANKS),
     "data.task": (
         "",
         OWN_TABLE,
         *PCL_TASKS,
         *(name for name, task in TASKS.items() if not task.trained_on),
     ),
-    "precision": PRECISIONS,
+    "precision": declared(FinetuneOptions)["precision"].choices,
 }
 _RANGES = {
     "seed": (0, 2**31 - 1),
@@ -146,9 +139,6 @@ _RANGES = {
     "lowest_rate": (0, 1),
     "layer_rate_ratio": (1, 100),
     "network_width": (1, 8192),
-    "focal_gamma": (0, 10),
-    "negatives": (0.01, 1000),
-    "threshold": (0.001, 0.999),
     "weight_decay": (0, 1),
     "adam_epsilon": (1e-16, 1),
     "clip_norm": (1e-6, math.inf),
@@ -156,17 +146,19 @@ _RANGES = {
 _COUNT, _AMOUNT = (1, 2**31 - 1), (0, math.inf)  # for keys that are not listed
 
 
-def _key(field: str) -> str:
-    return field.replace("data_", "data.")
-
-
-def _check(key: str, value: Any, types: tuple[Any, ...]) -> None:
-    if value is None and type(None) not in types:
-        raise InputError(f"the config key {key} is not set; add --config.{key}=...")
-    if not isinstance(value, (*types, int) if float in types else types):
-        raise InputError(f"the config key {key} is {value!r}; give it a {types[0].__name__}")
-    if key in _CHOICES and value not in _CHOICES[key]:
-        raise unknown_name(key, str(value), filter(None, _CHOICES[key]))
-    lowest, highest = _RANGES.get(key, _AMOUNT if float in types else _COUNT)
+def _check(key: str, value: Any, field: dataclasses.Field[Any]) -> None:
+    types: Any = typing.get_args(field.type) or (field.type,)
+    option: Option | None = field.metadata.get("option")
+    if value is None:
+        if type(None) not in types:
+            raise InputError(f"the config key {key} is not set; add --config.{key}=...")
+        return
+    kind = option.kind if option else types[0]
+    if not isinstance(value, (float, int) if kind is float else kind):
+        raise InputError(f"the config key {key} is {value!r}; give it a {kind.__name__}")
+    if (choices := _CHOICES.get(key) or (option and option.choices)) and value not in choices:
+        raise unknown_name(key, str(value), filter(None, choices))
+    bounds = _RANGES.get(key) or (option and option.bounds)
+    lowest, highest = bounds or (_AMOUNT if kind is float else _COUNT)
     if type(value) in (int, float) and not lowest <= value <= highest:
         raise InputError(f"{key} is {value}; set it between {lowest} and {highest:,}")

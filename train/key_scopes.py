@@ -1,10 +1,11 @@
-"""Where each config key has an effect. A key that is not named here has one in every recipe."""
+"""Where each config key has an effect. A key that is not named here has one in every config."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from ..flax_models.heads import OF_TOKENS, HeadKind
+from ..configs.options import TableOptions, TrainingOptions, declared
 from ..input_pipeline.tasks.pcl import PCL_TASKS
+from .objectives.kinds import ON_TASKS, WITHOUT_LABELS, ObjectiveKind
 
 OWN_TABLE = "table"
 
@@ -18,7 +19,7 @@ class _Scope(NamedTuple):
 
 
 def _on_task(settings: Settings) -> bool:
-    return settings["objective"] in (HeadKind.CLASSIFIER, HeadKind.NEXT_TOKEN)
+    return settings["objective"] in ON_TASKS
 
 
 _SCOPES = (
@@ -27,23 +28,26 @@ _SCOPES = (
     _Scope(
         "a table of your own",
         lambda settings: _on_task(settings) and settings["data.task"] in ("", OWN_TABLE),
-        "data.text_column data.label_column data.pair_column data.split_column "
-        "data.blanks data.keep_cues",
+        " ".join(f"data.{name}" for name in declared(TableOptions)),
     ),
     _Scope("the PCL tasks", lambda settings: settings["data.task"] in PCL_TASKS, "data.split"),
     _Scope(
         "a classifier",
-        lambda settings: settings["objective"] == HeadKind.CLASSIFIER,
-        "class_weights focal_gamma negatives threshold powerset chain task_labels",
+        lambda settings: settings["objective"] == ObjectiveKind.CLASSIFIER,
+        " ".join(
+            name for name, option in declared(TrainingOptions).items() if option.for_classifiers
+        ),
     ),
     _Scope(
         "objectives that mask tokens",
-        lambda settings: settings["objective"] in (HeadKind.MASKED_TOKENS, HeadKind.JOINT),
+        lambda settings: (
+            settings["objective"] in (ObjectiveKind.MASKED_TOKENS, ObjectiveKind.JOINT)
+        ),
         "cues",
     ),
     _Scope(
         "the joint loss",
-        lambda settings: settings["objective"] == HeadKind.JOINT,
+        lambda settings: settings["objective"] == ObjectiveKind.JOINT,
         "masking_weight surrogate_weight contrast_weight contrast_temperature contrast_group",
     ),
     _Scope(
@@ -53,7 +57,7 @@ _SCOPES = (
     ),
     _Scope(
         "a transformer that learns labels",
-        lambda settings: not settings["network"] and settings["objective"] not in OF_TOKENS,
+        lambda settings: not settings["network"] and settings["objective"] not in WITHOUT_LABELS,
         "pooling",
     ),
     _Scope("a transformer", lambda settings: not settings["network"], "recompute"),

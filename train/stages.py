@@ -1,7 +1,6 @@
 """Runs a config: opens each stage's data and model, trains, and records what came of it."""
 
 import contextlib
-import dataclasses
 import functools
 import itertools
 import logging
@@ -12,34 +11,22 @@ import numpy as np
 from jax.typing import DTypeLike
 
 from ..errors import InputError, refuse_unused
-from ..flax_models.config import EncoderConfig
-from ..flax_models.heads import OF_TOKENS, HeadKind
-from ..input_pipeline.corpus.cache import open_corpus
-from ..input_pipeline.labelled.encoding import EncodedData, encode
-from ..input_pipeline.labelled.examples import DEV, LabelledData
-from ..input_pipeline.labelled.giveaways import hide_giveaways
-from ..input_pipeline.labelled.reader import Columns, read_splits
 from ..input_pipeline.labelled.seen import SeenRows
-from ..input_pipeline.labelled.splits import draw, hold_out, split_rows
 from ..input_pipeline.posts import Dataset, Posts
 from ..input_pipeline.storage.locks import locked
 from ..input_pipeline.storage.model_files import MEMBERS, RUN_MODEL
-from ..input_pipeline.storage.paths import PathLike, parse_path
-from ..input_pipeline.tables.rows import ReadOptions
-from ..input_pipeline.tables.table import Table
-from ..input_pipeline.tasks.catalogue import TASKS
-from ..input_pipeline.tasks.pcl import PCL_TASKS, read_pcl
-from ..input_pipeline.text.tokenizer import Tokenizer
+from ..input_pipeline.storage.paths import PathLike
 from .config import TrainConfig
+from .datasets import open_dataset
 from .evaluation.fitting import with_same_labels
 from .hardware import hosts
 from .hardware.devices import Devices, keep_compilations
 from .inference.predictor import Predictor
-from .key_scopes import OWN_TABLE, unused_keys
+from .key_scopes import unused_keys
 from .model_io.ensemble import open_model, revise
 from .model_io.folder import ModelFolder
 from .model_io.pretrained import PretrainedModel
-from .model_io.seen_rows import unseen_rows
+from .objectives.kinds import WITHOUT_LABELS, ObjectiveKind
 from .objectives.registry import make_objective
 from .run.base_model import configured, open_base_model
 from .run.best_model import BestModelSaver, labels_of
@@ -49,7 +36,6 @@ from .trainer import Trainer
 
 log = logging.getLogger(__name__)
 
-_TEXT_LENGTH, _PAIR_LENGTH = 60, 70  # tokens, as in the paper
 _OF_THE_BASE_MODEL = ("init_from", "network", "network_width", "word_vectors", "clean")
 _MAX_RECORDED = 10_000_000  # posts of a corpus, at eight bytes each
 
@@ -104,7 +90,7 @@ def run_stages(stages: Mapping[str, Mapping[str, Any]], workdir: PathLike) -> di
         for name, train_config in train_configs.items():
             if finished := RunResults.read(folders[name]):
                 log.info("%s is already finished", folders[name])
-            elif train_config is not first and train_config.objective == HeadKind.CLASSIFIER:
+            elif train_config is not first and train_config.objective == ObjectiveKind.CLASSIFIER:
                 datasets[name] = dataset_of(
                     train_config
                 )  # less what the stages before it have seen
@@ -115,72 +101,6 @@ def run_stages(stages: Mapping[str, Mapping[str, Any]], workdir: PathLike) -> di
             if name != last:
                 base_model = ModelFolder.open(str(folders[name]))
     return results
-
-
-def open_dataset(
-    train_config: TrainConfig,
-    config: EncoderConfig,
-    tokenizer: Tokenizer,
-    base_model: PretrainedModel | None = None,
-    *,
-    older: bool = False,
-) -> Dataset:
-    """An `older` run, from the first release, keeps the rows and texts that it began with."""
-    path, limit = parse_path(train_config.data_path), config.max_length
-    if train_config.objective in (HeadKind.CLASSIFIER, HeadKind.NEXT_TOKEN):
-        labelled = _read_labelled(train_config, path, older)
-        train, dev, test = split_rows(labelled, apart=not older)
-        if base_model and not older and train_config.objective == HeadKind.CLASSIFIER:
-            dev, test = unseen_rows(base_model, labelled, dev, test)
-        if labelled.tables and not (older or train_config.data_max_length):
-            whole = base_model.default_max_length if base_model else limit
-            train_config = dataclasses.replace(train_config, data_max_length=whole)
-        tokenizer = base_model.prompted_tokenizer if base_model else tokenizer
-        drawn = draw(train, train_config.data_fraction, train_config.seed)
-        return encode_task(train_config, labelled, config, tokenizer).dataset(drawn, dev, test)
-    dataset = open_corpus(path, train_config.data_corpus, tokenizer)
-    if dataset.longest > limit:
-        raise InputError(
-            f"{path} has posts of up to {dataset.longest} tokens, and the model reads {limit}; "
-            f"prepare it again with --max-length {limit}"
-        )
-    if train_config.objective != HeadKind.MASKED_TOKENS and len(dataset.labels) < 2:
-        raise InputError(
-            f"{dataset.name} in {path} has under two labels; "
-            "add posts, or prepare with a lower --min-label-count"
-        )
-    return dataset
-
-
-def encode_task(
-    train_config: TrainConfig, labelled: LabelledData, config: EncoderConfig, tokenizer: Tokenizer
-) -> EncodedData:
-    usual = _TEXT_LENGTH if labelled.examples[0].pair is None else _PAIR_LENGTH
-    return encode(
-        labelled, tokenizer, min(train_config.data_max_length or usual, config.max_length)
-    )
-
-
-def _read_labelled(train_config: TrainConfig, path: PathLike, older: bool) -> LabelledData:
-    if train_config.data_task in PCL_TASKS:
-        return read_pcl(path, train_config.data_task, train_config.data_split)
-    if train_config.data_task not in ("", OWN_TABLE):
-        return TASKS[train_config.data_task].read(path)
-    label = [train_config.data_label_column] if train_config.data_label_column else []
-    columns = Columns(
-        label,
-        train_config.data_pair_column,
-        train_config.data_split_column,
-        blanks=train_config.data_blanks,
-    )
-    table = Table.open(path, ReadOptions(train_config.data_text_column))
-    labelled = read_splits(table, {}, columns)
-    if not (train_config.data_keep_cues or older):
-        labelled = hide_giveaways(labelled)
-    if labelled.hidden_cues:
-        cues = " ".join(labelled.hidden_cues)
-        log.warning("these give a label away, and are hidden (see data.keep_cues): %s", cues)
-    return hold_out(labelled, [DEV], train_config.seed, near_copies=not older)
 
 
 def run_stage(
@@ -241,7 +161,7 @@ def run_stage(
     ) and not brief:
         hosts.on_first(lambda: _calibrate(workdir / RUN_MODEL, dataset, train_config.precision))
     test = None
-    if train_config.objective == HeadKind.CLASSIFIER and len(dataset.test):
+    if train_config.objective == ObjectiveKind.CLASSIFIER and len(dataset.test):
         test = _score_kept(trainer, workdir, progress, dataset.test, dtype)
     # Only now, so that it does not delay the first step.
     dev_before = None if brief else trainer.score_dev(untrained())
@@ -252,10 +172,10 @@ def run_stage(
 
 def _rows_seen(train_config: TrainConfig, dataset: Dataset, trainer: Trainer) -> SeenRows:
     """Those whose label the run learns. Masking and the next token give a post no label."""
-    if train_config.objective == HeadKind.CLASSIFIER:
+    if train_config.objective == ObjectiveKind.CLASSIFIER:
         chose_the_step = SeenRows(tuned=dataset.dev_hashes) if train_config.patience else SeenRows()
         return SeenRows(dataset.train_hashes) | chose_the_step
-    if train_config.objective in OF_TOKENS or not len(dataset.train_hashes):
+    if train_config.objective in WITHOUT_LABELS or not len(dataset.train_hashes):
         return SeenRows()
     sampler = trainer.sampler
     steps = min(trainer.steps, sampler.steps_per_epoch, _MAX_RECORDED // sampler.batch_size)

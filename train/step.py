@@ -177,7 +177,7 @@ class TrainStep:
 
             def loss_sums(shard: Batch) -> Sums:
                 inputs, dropout = self._draw(shard, key)
-                logits = self._sharding.logits(model(inputs.rows, inputs.gather_indices, dropout))
+                logits = self._sharding.logits(model(inputs.packed, inputs.gather_indices, dropout))
                 return self._objective.loss_sums(logits, inputs)
 
             loss = _loss(_sum_over_shards(loss_sums, batch), counts)
@@ -202,7 +202,7 @@ class TrainStep:
 
         def metric_sums(shard: Batch) -> tuple[Sums, ...]:
             inputs = objective.prepare(shard, key)
-            logits = nnx.merge(self._graph, params)(inputs.rows, inputs.gather_indices, Dropout())
+            logits = nnx.merge(self._graph, params)(inputs.packed, inputs.gather_indices, Dropout())
             losses = objective.loss_sums(logits, inputs)
             return losses, self._shard_counts(shard, key), objective.metric_sums(logits, inputs)
 

@@ -20,18 +20,18 @@ class DataReport:
     @classmethod
     def of(cls, encoded: EncodedData) -> Self:
         labelled = encoded.labelled
-        answers = labelled.answers(labelled.labels)
+        label_ids = labelled.label_ids(labelled.labels)
         splits = [split for split in (TRAIN, AUGMENTED, DEV, TEST) if labelled.rows_in(split)]
         counts = {label: dict.fromkeys(splits, 0) for label in labelled.labels}
         copies = collections.defaultdict[tuple[int, str | None], list[int]](list)
-        for row, (example, answer) in enumerate(zip(labelled.examples, answers, strict=True)):
+        for row, (example, ids) in enumerate(zip(labelled.examples, label_ids, strict=True)):
             if example.split != AUGMENTED:
                 copies[int(labelled.hashes[row]), example.pair].append(row)
-            for label in answer:
+            for label in ids:
                 counts[labelled.labels[label]][example.split] += 1
 
         repeated = [rows for rows in copies.values() if len(rows) > 1]
-        at_odds = [rows for rows in repeated if len({answers[row] for row in rows}) > 1]
+        at_odds = [rows for rows in repeated if len({label_ids[row] for row in rows}) > 1]
         leaked = [rows for rows in repeated if len({labelled.examples[n].split for n in rows}) > 1]
         scarce = [repr(label) for label, rows in counts.items() if rows[TRAIN] < _FEW_ROWS]
 
@@ -47,7 +47,7 @@ class DataReport:
         found = {
             **{f"Rows with {reason}, left out": n for reason, n in labelled.dropped.items()},
             f"Texts cut to {encoded.max_length} tokens": encoded.truncated,
-            "Rows to which no label applies": answers.count(()),
+            "Rows to which no label applies": label_ids.count(()),
             "Rows that repeat or nearly repeat another": sum(len(rows) - 1 for rows in repeated),
             "Augmented rows whose original is no training row, left out": unused,
             f"Repeated texts whose labels differ{lines(at_odds)}": len(at_odds),

@@ -27,6 +27,10 @@ class EncodedData:
         labelled = self.labelled
         real, train = len(train), labelled.with_augmented(train)
         splits = [self.posts.take(np.asarray(rows, int)) for rows in (train, dev, test)]
+        if (weights := labelled.weights) is not None:  # with a mean of 1, as the loss counts posts
+            splits[0] = dataclasses.replace(
+                splits[0], weights=weights[train] / weights[train].mean()
+            )
         return Dataset(
             labelled.name,
             *(splits[0], splits[1], splits[2]),
@@ -49,15 +53,15 @@ def encode(labelled: LabelledData, tokenizer: Tokenizer, max_length: int) -> Enc
     label_sets, numbers = number_label_sets(labelled)
     posts, truncated = encode_texts(labelled.visible, tokenizer, max_length)
     note_cut(truncated, len(posts), max_length)
-    posts = dataclasses.replace(posts, labels=numbers)
+    posts = dataclasses.replace(posts, labels=numbers, soft_targets=labelled.soft_targets)
     return EncodedData(labelled, posts, label_sets, max_length, truncated)
 
 
 def number_label_sets(labelled: LabelledData) -> tuple[tuple[tuple[int, ...], ...], np.ndarray]:
     """The sets of labels that occur, and each example's. With one label a row, set n is label n."""
-    answers = labelled.answers(labelled.labels)
-    numbers = {answer: number for number, answer in enumerate(sorted(set(answers)))}
-    return tuple(numbers), np.array([numbers[answer] for answer in answers], np.int32)
+    label_ids = labelled.label_ids(labelled.labels)
+    numbers = {ids: number for number, ids in enumerate(sorted(set(label_ids)))}
+    return tuple(numbers), np.array([numbers[ids] for ids in label_ids], np.int32)
 
 
 def encode_texts(

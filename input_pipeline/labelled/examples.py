@@ -6,8 +6,11 @@ import functools
 import logging
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple, Self
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple, Self, TypeVar
+
+import numpy as np
+from jaxtyping import Float
 
 from ...errors import InputError
 from ..storage.manifests import fingerprint_of
@@ -16,6 +19,8 @@ from ..text.near_copies import Hashes, near_copy_hashes
 from ..text.normalize import hiding
 
 log = logging.getLogger(__name__)
+
+Key = TypeVar("Key", str, int)
 
 TRAIN, DEV, TEST = "train", "dev", "test"
 SPLIT_NAMES = {
@@ -27,6 +32,11 @@ AUGMENTED = "made up"  # a split of its own, so that nothing is ever tuned or sc
 MADE_FROM = "made_from"  # the column that gives such a row's original
 
 
+class RowId(NamedTuple):
+    table: int = 0  # its place in `LabelledData.tables`
+    row: int = 0  # among that table's rows; one line of JSON can hold several
+
+
 class Example(NamedTuple):
     text: str  # normalised
     labels: tuple[str, ...]
@@ -34,8 +44,10 @@ class Example(NamedTuple):
     split: str = TRAIN
     line: int = 0
     made_from: str = ""
-    table: int = 0  # its place in `LabelledData.tables`
-    row: int = 0  # among that table's rows; one line of JSON can hold several
+    id: RowId = RowId()
+    group: str = ""  # such as its author; the rows of a group are held out together
+    weight: float = 1.0  # in the loss
+    soft_target: Mapping[str, float] | None = None  # if given, the loss reads this for `labels`
 
     def without(self, cues: tuple[str, ...]) -> "Example":
         hide = hiding(cues)
@@ -54,7 +66,11 @@ class LabelledData:
 
     @functools.cached_property
     def labels(self) -> tuple[str, ...]:
-        return label_names(label for example in self.examples for label in example.labels)
+        return label_names(
+            label
+            for example in self.examples
+            for label in (*example.labels, *(example.soft_target or ()))
+        )
 
     @functools.cached_property
     def hashes(self) -> Hashes:
@@ -62,9 +78,34 @@ class LabelledData:
         return near_copy_hashes(example.text for example in self.examples)
 
     @functools.cached_property
+    def groups(self) -> Hashes:
+        """Equal for rows that are one piece of evidence: near copies, and the rows of a group."""
+        return np.array(merged_by_group(self.hashes.tolist(), self.examples), np.int64)
+
+    @property
+    def weights(self) -> Float[np.ndarray, "rows"] | None:
+        """None if they are all 1."""
+        weights = np.array([example.weight for example in self.examples], np.float32)
+        return None if (weights == 1).all() else weights
+
+    @functools.cached_property
+    def soft_targets(self) -> Float[np.ndarray, "rows labels"] | None:
+        """None unless some row has one. Any other row's is 1 for each of its labels."""
+        if not any(example.soft_target for example in self.examples):
+            return None
+        places = {fold_label(label): place for place, label in enumerate(self.labels)}
+        targets = np.zeros((len(self.examples), len(places)), np.float32)
+        for target, example in zip(targets, self.examples, strict=True):
+            for label, share in (example.soft_target or dict.fromkeys(example.labels, 1)).items():
+                target[places[fold_label(label)]] = share
+        return targets
+
+    @functools.cached_property
     def fingerprint(self) -> str:
         rows = [(example.text, example.pair, example.split) for example in self.examples]
-        return fingerprint_of((rows, self.answers(self.labels), self.labels))
+        extras = [(example.group, example.weight, example.soft_target) for example in self.examples]
+        unusual = [extras] if any(extra != ("", 1, None) for extra in extras) else []
+        return fingerprint_of((rows, self.label_ids(self.labels), self.labels, *unusual))
 
     @functools.cached_property
     def visible(self) -> Sequence[Example]:
@@ -76,13 +117,13 @@ class LabelledData:
     @property
     def files(self) -> dict[str, str]:
         """The name of the file that each split came from."""
-        sources = {(example.split, example.table) for example in self.examples if self.tables}
+        sources = {(example.split, example.id.table) for example in self.examples if self.tables}
         return {split: self.tables[table].path.name for split, table in sorted(sources)}
 
     def only(self, rows: Iterable[int]) -> Self:
         return dataclasses.replace(self, examples=[self.examples[row] for row in rows])
 
-    def answers(self, labels: Sequence[str]) -> list[tuple[int, ...]]:
+    def label_ids(self, labels: Sequence[str]) -> list[tuple[int, ...]]:
         """Each example's labels, as sorted places in `labels`."""
         ids = {fold_label(label): number for number, label in enumerate(labels)}
 
@@ -124,7 +165,7 @@ class LabelledData:
         labels, rows = len(self.labels), len(self.examples)
         if not labels:
             raise InputError(f"no row of {self.name} has a label; fill some in")
-        if len(set(self.answers(self.labels))) < 2:
+        if len(set(self.label_ids(self.labels))) < 2:
             raise InputError(
                 f"every row of {self.name} has the label {self.labels[0]!r}; add another class"
             )
@@ -135,6 +176,20 @@ class LabelledData:
             )
         if not self.rows_in(TRAIN):
             raise InputError(f"no row of {self.name} is marked train; mark some")
+
+
+def merged_by_group(keys: list[Key], examples: Sequence[Example]) -> list[Key]:
+    """For each example, the least key that it reaches through equal keys and equal groups."""
+    if not any(example.group for example in examples):
+        return keys
+    from scipy.cluster.hierarchy import DisjointSet
+
+    merged, first_of_group = DisjointSet(sorted(set(keys))), {}
+    for key, example in zip(keys, examples, strict=True):
+        if example.group:
+            merged.merge(first_of_group.setdefault(example.group, key), key)
+    least = {merged[key]: key for key in sorted(set(keys), reverse=True)}
+    return [least[merged[key]] for key in keys]
 
 
 def label_names(uses: Iterable[str]) -> tuple[str, ...]:

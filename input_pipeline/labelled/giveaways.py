@@ -18,14 +18,14 @@ def hide_giveaways(labelled: LabelledData) -> LabelledData:
 
 def giveaway_cues(labelled: LabelledData) -> tuple[str, ...]:
     """For each label, the few cues that cover most of its training rows, and almost no others."""
-    train, answers = labelled.rows_in(TRAIN), labelled.answers(labelled.labels)
+    train, label_ids = labelled.rows_in(TRAIN), labelled.label_ids(labelled.labels)
     rows_of_cue = collections.defaultdict[str, set[int]](set)
     rows_of_label = collections.defaultdict[int, set[int]](set)
     for row in train:
         example = labelled.examples[row]
         for cue in find_cues(f"{example.text} {example.pair or ''}"):
             rows_of_cue[cue.label].add(row)
-        for label in answers[row]:
+        for label in label_ids[row]:
             rows_of_label[label].add(row)
     common = {cue: rows for cue, rows in rows_of_cue.items() if len(rows) > 2}
     found = (_giving_away(rows, len(train), common) for rows in rows_of_label.values())

@@ -1,16 +1,28 @@
 """Reads labelled posts from a table: finds its columns, and counts the rows that it leaves out."""
 
 import collections
+import contextlib
 import dataclasses
 import itertools
 import logging
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, Self
 
 from ...errors import InputError
 from ..tables.rows import LABEL_COLUMNS, Row, RowError
 from ..tables.table import Table
 from ..text.normalize import normalize
-from .examples import AUGMENTED, MADE_FROM, SPLIT_NAMES, TRAIN, Example, LabelledData, fold_label
+from .examples import (
+    AUGMENTED,
+    MADE_FROM,
+    SPLIT_NAMES,
+    TRAIN,
+    Example,
+    LabelledData,
+    RowId,
+    fold_label,
+)
 from .label_cells import read_labels
 from .typos import refuse_misspelt_labels
 
@@ -28,48 +40,121 @@ class Columns:
     split: str | None = None
     multi_label: bool | None = None
     blanks: str | None = None  # among several labels, what a row without any means
+    group: str | None = None
+    weight: str | None = None
+
+    @classmethod
+    def named_in(cls, options: Mapping[str, Any]) -> Self:
+        """By the names of `finetune`'s options."""
+        labels = options["label_column"] or ()
+        return cls(
+            labels=[labels] if isinstance(labels, str) else labels,
+            multi_label=options.get("multi_label"),
+            blanks=options["blanks"],
+            **{role: options[f"{role}_column"] for role in ("pair", "split", "group", "weight")},
+        )
+
+
+class _Found(NamedTuple):
+    """The table's own name for each column that is read."""
+
+    text: str
+    labels: list[str]
+    pair: str | None
+    split: str | None
+    group: str | None
+    weight: str | None
+    made_from: str | None
+
+    @classmethod
+    def of(cls, table: Table, columns: Columns) -> Self:
+        pair, split, group, weight = (
+            table.require((name,), role) if (name := getattr(columns, role)) else None
+            for role in ("pair", "split", "group", "weight")
+        )
+        made_from = table.find((MADE_FROM,))
+        taken = [table.text_column, pair, split, group, weight, made_from]
+        others = set(table.columns) - {*taken}
+        named = {table.find((name,)) for name in columns.labels}
+        usual = {table.find(("split",))} & others - named
+        if not split and usual and others != usual:  # unless it has to hold the labels
+            taken.append(split := usual.pop())
+        labels = _label_columns(table, columns.labels, taken)
+        return cls(table.text_column, labels, pair, split, group, weight, made_from)
+
+    @property
+    def all(self) -> list[str]:
+        return [self.text, *self.labels, *filter(None, self[2:])]
+
+    @property
+    def roles(self) -> dict[str, list[str]]:
+        rare = {role: [name] for role in ("group", "weight") if (name := getattr(self, role))}
+        return {
+            "text": [self.text],
+            "labels": self.labels,
+            "pair": [self.pair] if self.pair else [],
+            **rare,
+        }
 
 
 def read_labelled(table: Table, columns: Columns) -> LabelledData:
-    """The rows that have a text and a label. The others are counted aloud."""
-    pair = table.require((columns.pair,), "pair") if columns.pair else None
-    split = split_column(table, columns.split)
-    source = table.find((MADE_FROM,))
-    taken = [table.text_column, pair, split, source]
-    label_columns = _label_columns(table, columns.labels, taken)
-    log.info(
-        "%s: texts from %r, labels from %r", table.path, table.text_column, ",".join(label_columns)
-    )
-    used = [table.text_column, *label_columns, *filter(None, (pair, split, source))]
+    """The rows that have a text and a label, in one pass. The others are counted aloud."""
+    found = _Found.of(table, columns)
+    log.info("%s: texts from %r, labels from %r", table.path, found.text, ",".join(found.labels))
     numbered = {
-        number: Row(row.line, {column: row.cell(column) for column in used})
+        number: Row(row.line, {column: row.cell(column) for column in found.all})
         for number, row in enumerate(itertools.islice(table.rows(), MAX_ROWS + 1))
     }
     if len(numbered) > MAX_ROWS:
         raise InputError(f"{table.path} has over {MAX_ROWS:,} rows; give a sample of them")
     examples, dropped = [], collections.Counter[str]()
-    header = {column: column for column in used}
+    header = {column: column for column in found.all}
     for number in [number for number, row in numbered.items() if row.cells == header]:
         dropped["the header again"] += 1  # as where files were joined
         del numbered[number]
     rows = list(numbered.values())
+    if not (columns.split or _names_splits(rows, found.split)):
+        found = found._replace(split=None)
     multi_label, labels = read_labels(
-        table, rows, label_columns, columns.multi_label, columns.blanks
+        table, rows, found.labels, columns.multi_label, columns.blanks
     )
     for (number, row), names in zip(numbered.items(), labels, strict=True):
-        if (text := normalize(row.text(table.text_column))) and names is not None:
-            second = normalize(row.text(pair)) if pair else None
-            original = normalize(row.text(source))
-            place = AUGMENTED if original else split_of(table, row, split)
-            examples.append(Example(text, names, second, place, row.line, original, row=number))
+        if (text := normalize(row.text(found.text))) and names is not None:
+            examples.append(_example(table, found, row, text, names, RowId(row=number)))
         else:
             dropped["no label" if text else "no text"] += 1
     for reason, count in dropped.items():
         log.warning("%s: %s in %d rows, which are left out", table.path, reason, count)
     if not examples:
         raise InputError(f"{table.path} has no row with both a text and a label; fill them in")
-    roles = {"text": [table.text_column], "labels": label_columns, "pair": [pair] if pair else []}
-    return LabelledData(table.path.name, examples, multi_label, dict(dropped), [table], roles)
+    return LabelledData(table.path.name, examples, multi_label, dict(dropped), [table], found.roles)
+
+
+def _example(
+    table: Table, found: _Found, row: Row, text: str, labels: tuple[str, ...], row_id: RowId
+) -> Example:
+    original = normalize(row.text(found.made_from))
+    return Example(
+        text,
+        labels,
+        pair=normalize(row.text(found.pair)) if found.pair else None,
+        split=AUGMENTED if original else split_of(table, row, found.split),
+        line=row.line,
+        made_from=original,
+        id=row_id,
+        group=fold_label(" ".join(row.text(found.group).split())),
+        weight=_weight(table, row, found.weight) if found.weight else 1.0,
+    )
+
+
+def _weight(table: Table, row: Row, column: str) -> float:
+    cell = row.text(column).strip()
+    may_be_thousands = re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell)
+    with contextlib.suppress(ValueError):
+        if not may_be_thousands and 1e-9 <= (weight := float(cell.replace(",", "."))) <= 1e12:
+            return weight
+    reason = f"{column!r} holds {cell[:40]!r}, where a number above 0 belongs, such as 1500 or 0.5"
+    raise RowError(row.line, reason).refusal(table.path)
 
 
 def read_for_model(table: Table, columns: Columns, labels: Sequence[str]) -> LabelledData:
@@ -84,9 +169,12 @@ def read_splits(train: Table, others: dict[str, Table], columns: Columns) -> Lab
     whole = read_labelled(train, columns)
     examples, dropped = list(whole.examples), collections.Counter(whole.dropped)
     for number, (split, table) in enumerate(others.items(), start=1):
-        alike = dataclasses.replace(columns, split=None, multi_label=whole.multi_label)
+        alike = dataclasses.replace(columns, split=None, multi_label=whole.multi_label, weight=None)
         part = read_labelled(table, alike).without_augmented()
-        examples += [example._replace(split=split, table=number) for example in part.examples]
+        examples += [
+            example._replace(split=split, id=RowId(number, example.id.row))
+            for example in part.examples
+        ]
         dropped.update(part.dropped)
     tables = [train, *others.values()]
     joined = dataclasses.replace(whole, examples=examples, dropped=dict(dropped), tables=tables)
@@ -128,10 +216,13 @@ def split_of(table: Table, row: Row, column: str | None) -> str:
     return SPLIT_NAMES[cell]
 
 
-def split_column(table: Table, given: str | None) -> str | None:
+def split_column(table: Table, rows: Sequence[Row], given: str | None) -> str | None:
     """Unless given, a column that is called `split`, and is one."""
     if given:
         return table.require((given,), "split")
     column = table.find(("split",))
-    cells = (fold_label(row.text(column).strip()) for row in table.rows())
-    return column if column and any(cell in SPLIT_NAMES for cell in cells) else None
+    return column if _names_splits(rows, column) else None
+
+
+def _names_splits(rows: Sequence[Row], column: str | None) -> bool:
+    return bool(column) and any(fold_label(row.text(column).strip()) in SPLIT_NAMES for row in rows)

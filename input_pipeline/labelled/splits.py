@@ -11,7 +11,7 @@ from jaxtyping import Int
 
 from ...errors import InputError
 from ..text.near_copies import near_copy_key
-from .examples import DEV, TEST, TRAIN, Example, LabelledData, fold_label
+from .examples import DEV, TEST, TRAIN, Example, LabelledData, fold_label, merged_by_group
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +27,7 @@ class Splits(NamedTuple):
 def assign_folds(
     examples: Sequence[Example], n_folds: int, seed: int, *, near_copies: bool = True
 ) -> Int[np.ndarray, "examples"]:
-    """Each example's hand. A text counts under its rarest label, and goes with all its copies.
+    """Each example's fold, by its rarest label. It goes with its copies and its group.
 
     Without `near_copies`, only equal texts go together. That gives the splits which stored runs
     and experiments were begun with.
@@ -38,6 +38,7 @@ def assign_folds(
         for text, key in sorted(zip(texts, keys, strict=True)):
             first.setdefault(key, text)
         texts = [first[key] for key in keys]
+    texts = merged_by_group(texts, examples)
     uses = collections.Counter(
         fold_label(label) for example in examples for label in example.labels
     )
@@ -76,18 +77,23 @@ def split_rows(labelled: LabelledData, *, apart: bool = True) -> Splits:
         return marked
 
     def unlike(rows: list[int], others: list[int]) -> list[int]:
-        copies = np.isin(labelled.hashes[rows], labelled.hashes[others])
+        copies = np.isin(labelled.groups[rows], labelled.groups[others])
         return np.array(rows, int)[~copies].tolist()
 
     kept = Splits(unlike(train, dev + test), unlike(dev, test), test)
+    of_groups = ", or in their groups" if labelled.columns.get("group") else ""
     if 2 * len(kept.train) < len(train) and len(kept.train) < len(dev + test):
         raise InputError(
             f"{len(train) - len(kept.train):,} of the {len(train):,} training rows of "
-            f"{labelled.name} are dev or test rows too, or near copies; hold other rows out"
+            f"{labelled.name} are dev or test rows too, or near copies{of_groups}; "
+            "hold other rows out"
         )
     if copies := sum(map(len, marked)) - sum(map(len, kept)):
         log.info(
-            "%s: %d rows are near copies of held-out ones, and left out", labelled.name, copies
+            "%s: %d rows are near copies of held-out ones%s, and left out",
+            labelled.name,
+            copies,
+            of_groups,
         )
     return kept
 

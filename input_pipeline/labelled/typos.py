@@ -25,7 +25,7 @@ def refuse_misspelt_labels(labelled: LabelledData) -> None:
                     fold_label(typed), fold_label(meant)
                 ):
                     raise InputError(
-                        f"{labelled.tables[example.table].path}, line {example.line}: the label "
+                        f"{labelled.tables[example.id.table].path}, line {example.line}: the label "
                         f"{typed!r} looks like a misspelling of {meant!r}; correct it or, if it is "
                         "a class of its own, give it a name that is less alike"
                     )

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...errors import InputError
-from ..labelled.examples import DEV, TEST, TRAIN, Example, LabelledData, fold_label
+from ..labelled.examples import DEV, TEST, TRAIN, Example, LabelledData, RowId, fold_label
 from ..labelled.splits import hold_out
 from ..storage.paths import PathLike
 from ..tables.rows import ReadOptions, Row, RowError
@@ -111,7 +111,11 @@ def _official(folder: PathLike) -> list[Example]:
                 raise fault.refusal(folder / _PARAGRAPHS)
             labels = itertools.compress((PCL, *KINDS), [int(grade) >= 2, *map(int, marks)])
             text = normalize(paragraph.text("text"))
-            examples.append(Example(text, tuple(labels), None, split, paragraph.line))
+            examples.append(
+                Example(
+                    text, tuple(labels), None, split, paragraph.line, id=RowId(row=len(examples))
+                )
+            )
     if paragraphs:
         log.warning("%s: %d paragraphs are in neither split, and left out", folder, len(paragraphs))
     return examples

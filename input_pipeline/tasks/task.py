@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Literal
 
 from ...errors import InputError
-from ..labelled.examples import DEV, TEST, TRAIN, Example, LabelledData, fold_label
+from ..labelled.examples import DEV, TEST, TRAIN, Example, LabelledData, RowId, fold_label
 from ..labelled.splits import hold_out
 from ..storage.paths import PathLike
 from ..tables.rows import RowError
@@ -69,7 +69,16 @@ class Task:
                 dropped[f"a label that {self.trained_on} lacks"] += 1
             else:
                 text = self._cleaned(record.text)
-                examples.append(Example(text, (label,), record.topic, record.split, record.line))
+                examples.append(
+                    Example(
+                        text,
+                        (label,),
+                        record.topic,
+                        record.split,
+                        record.line,
+                        id=RowId(row=len(examples)),
+                    )
+                )
         for reason, count in dropped.items():
             log.info("%s: %s in %d rows, which are left out", self.name, reason, count)
         labelled = LabelledData(self.name, examples, dropped=dict(dropped))

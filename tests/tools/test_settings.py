@@ -53,7 +53,7 @@ OF_THE_LOOP = {
     "network": "lsan",
 }
 # These are tried on every kind of config, as a config file could set them.
-OF_SOME_RECIPES = {
+OF_SOME_CONFIGS = {
     "cues": "emoji",
     "data.corpus": "cue_pred",
     "data.task": "emotion",
@@ -64,6 +64,8 @@ OF_SOME_RECIPES = {
     "data.label_column": "other",
     "data.pair_column": "topic",
     "data.split_column": "part",
+    "data.group_column": "author",
+    "data.weight_column": "weight",
     "data.blanks": "none",
     "data.keep_cues": True,
     "class_weights": True,
@@ -89,6 +91,8 @@ OPTIONS = {
     "label_column": "other",
     "pair_column": "topic",
     "split_column": "part",
+    "group_column": "author",
+    "weight_column": "weight",
     "multi_label": True,
     "blanks": "none",
     "encoding": "cp1252",
@@ -110,7 +114,7 @@ OPTIONS = {
     "adapt_language": "en",
     "adapt_min_words": 1,
     **{key: OF_THE_LOOP[key] for key in ("seed", "precision", "network")},
-    **{key: OF_SOME_RECIPES[key] for key in vars(FinetuneOptions()).keys() & OF_SOME_RECIPES},
+    **{key: OF_SOME_CONFIGS[key] for key in vars(FinetuneOptions()).keys() & OF_SOME_CONFIGS},
 }
 
 
@@ -129,11 +133,14 @@ def files(tmp_path_factory):
                 text[::-1],
                 mood,
                 "train" if n % 5 else "dev",
+                n // 3,
+                1 + n % 7,
             )
             for n, (text, mood) in enumerate(samples.labelled_posts(64, seed))
         ]
         samples.write_csv(
-            folder / name, [("text", "label", "split", "topic", "other", "part"), *rows]
+            folder / name,
+            [("text", "label", "split", "topic", "other", "part", "author", "weight"), *rows],
         )
     (folder / "glove.txt").write_text("tea 1 2\nbus 2 1\n")
     (folder / "posts.txt").write_text("\n".join(samples.raw_posts(40, 2)), encoding="utf-8")
@@ -187,7 +194,7 @@ def idle(outcome, run, changes, files):
 
 
 def test_no_key_and_no_option_is_missing_from_the_walk():
-    assert {*OF_THE_LOOP, *OF_SOME_RECIPES} == samples.train_config().settings().keys()
+    assert {*OF_THE_LOOP, *OF_SOME_CONFIGS} == samples.train_config().settings().keys()
     flags = vars(cli._parse(["finetune", "a.csv"])).keys() - {
         "command",
         "overrides",
@@ -219,7 +226,7 @@ def test_every_key_of_the_loop_acts(outcome, files):
 def test_every_other_key_acts_or_is_refused(outcome, files, corpus, config):
     path = files / "table.csv" if config == "downstream:table" else corpus
     run = trainer(config, {"init_from": str(files / "base"), "data.path": str(path), "steps": 2})
-    unfelt, refused = idle(outcome, run, OF_SOME_RECIPES, files)
+    unfelt, refused = idle(outcome, run, OF_SOME_CONFIGS, files)
     assert unfelt == []
     assert ("focal_gamma" in refused) == (config != "downstream:table")
 

@@ -142,7 +142,7 @@ def pytorch_inputs(posts, objective, key):
     ours = jax.jit(objective.prepare)(batch, jax.random.split(key)[0])
     labels = np.full(batch.tokens.size, -100)
     labels[ours.gather_indices[ours.loss_mask]] = ours.targets[ours.loss_mask]
-    fields = {"input_ids": (ours.rows.tokens, 1), "labels": (labels.reshape(-1, 64), -100)}
+    fields = {"input_ids": (ours.packed.tokens, 1), "labels": (labels.reshape(-1, 64), -100)}
     for name, (packed, padding) in fields.items():
         rows = [torch.tensor(post).long() for post in samples.by_post(batch, packed)]
         inputs[name] = torch.nn.utils.rnn.pad_sequence(rows, True, padding)

@@ -3,15 +3,16 @@
 import contextlib
 import dataclasses
 import functools
+import inspect
 import logging
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 from jaxtyping import Float
 
-from ...configs.options import FinetuneOptions
+from ...configs.options import FinetuneOptions, TableOptions, declared
 from ...errors import InputError, refuse_unused
 from ...input_pipeline.labelled.encoding import note_cut
 from ...input_pipeline.labelled.reader import Columns, read_splits
@@ -37,6 +38,7 @@ class Model:
 
     @property
     def labels(self) -> tuple[str, ...]:
+        """The classes, in the order of the columns of `probabilities`."""
         return self._folder.metadata.labels
 
     @property
@@ -54,6 +56,7 @@ class Model:
     def probabilities(
         self, texts: Texts, pairs: Iterable[str] | None = None
     ) -> Float[np.ndarray, "texts labels"]:
+        """Calibrated probabilities, with a row for each text and a column for each of `labels`."""
         firsts, seconds = self._columns_of(texts)
         if pairs is not None:
             seconds = texts_of([pairs] if isinstance(pairs, str) else pairs)
@@ -107,77 +110,59 @@ def load(model: StrPath, *, unfinished: bool = False) -> Model:
     return Model(str(model), unfinished=unfinished)
 
 
+def _with_options(function: Callable[..., Model]) -> Callable[..., Model]:
+    """Shows each option in the function's signature and docstring, in place of `**options`."""
+    signature = inspect.signature(function)
+    *own, _ = signature.parameters.values()
+    keywords = [
+        inspect.Parameter(
+            field.name, inspect.Parameter.KEYWORD_ONLY, default=field.default, annotation=field.type
+        )
+        for field in dataclasses.fields(FinetuneOptions)
+    ]
+    vars(function)["__signature__"] = signature.replace(parameters=[*own, *keywords])
+    lines = (f"    {name}: {option.help}" for name, option in declared(FinetuneOptions).items())
+    function.__doc__ = "\n".join([inspect.getdoc(function) or "", *lines])
+    return function
+
+
+@_with_options
 def finetune(
     data: Any,
     labels: Iterable[Any] | None = None,
     *,
     out: StrPath,
-    init: StrPath = FinetuneOptions.init,
-    text_column: str | None = None,
-    label_column: str | Sequence[str] = (),
-    pair_column: str | None = None,
-    split_column: str | None = None,
-    multi_label: bool | None = None,
-    blanks: str | None = None,
-    encoding: str | None = None,
-    sheet: str | None = None,
     dev: Any = None,
     test: Any = None,
-    folds: int | None = None,
-    frozen: bool = False,
-    epochs: int | None = None,
-    batch_size: int | None = None,
-    learning_rate: float | None = None,
-    class_weights: bool = False,
-    focal_gamma: float = 0.0,
-    negatives: float | None = None,
-    threshold: float | None = None,
-    powerset: bool = False,
-    chain: str | None = None,
-    task_labels: str | Sequence[str] = "",
-    network: str = "",
-    word_vectors: StrPath = "",
-    clean: bool = False,
-    pooling: str | None = None,
-    keep_cues: bool = False,
-    max_length: int | None = None,
-    adapt: StrPath | Sequence[StrPath] | None = None,
-    adapt_minutes: int | None = None,
-    adapt_text_column: str | None = None,
-    adapt_encoding: str | None = None,
-    adapt_sheet: str | None = None,
-    adapt_language: str | None = None,
-    adapt_min_words: int | None = None,
-    precision: str = FinetuneOptions.precision,
-    seed: int = 0,
+    **options: Any,
 ) -> Model:
-    """As the command. `data` is a data frame, a list of dicts, a path, or texts with `labels`."""
-    given = dict(locals())
+    """Trains a classifier, scores it on rows that it did not learn from, and returns it.
+
+    Args:
+        data: a data frame, a dict of columns, a list of dicts, a path, or texts with `labels`
+        labels: one for each text, if `data` holds only texts
+        out: a new folder for the model and its report, or that of this call, to resume
+        dev: a table of its own to tune on
+        test: a table of its own to score
+    """
+    chosen = FinetuneOptions.from_keywords(**options)
     if not logging.getLogger("pragmax").hasHandlers():
         show_messages()
-    columns = Columns(_listed(label_column), pair_column, split_column, multi_label, blanks)
-    read_options = ReadOptions(text_column, encoding, sheet)
+    read_options = ReadOptions(chosen.text_column, chosen.encoding, chosen.sheet)
+    held_out = {"dev": dev, "test": test}
     others = {
-        split: table_of(given[split], read_options)
-        for split in ("dev", "test")
-        if given[split] is not None
+        split: table_of(table, read_options)
+        for split, table in held_out.items()
+        if table is not None
     }
-    rows = data
     if labels is not None:
-        rows = {text_column or "text": texts_of(data, text_column), "label": labels}
-        unused: dict[str, str] = dict.fromkeys(
-            ("label_column", "pair_column", "split_column"), "a table without `labels`"
-        )
-        refuse_unused((name for name in unused if given[name]), unused)
-    labelled = read_splits(table_of(rows, read_options), others, columns)
-    shared: dict[str, Any] = {
-        field.name: given[field.name] for field in dataclasses.fields(FinetuneOptions)
-    }
-    shared |= {"init": str(init), "word_vectors": str(word_vectors)}
-    shared |= {"adapt": _listed(adapt or ()), "task_labels": ",".join(_listed(task_labels))}
-    finetuning.finetune(labelled, FinetuneOptions(**shared), read_options, parse_path(str(out)))
+        data = {chosen.text_column or "text": texts_of(data, chosen.text_column), "label": labels}
+        columns = [
+            name
+            for name in declared(TableOptions)
+            if name.endswith("_column") and name != "text_column"
+        ]
+        refuse_unused(chosen.given(), dict.fromkeys(columns, "a table without `labels`"))
+    labelled = read_splits(table_of(data, read_options), others, Columns.named_in(vars(chosen)))
+    finetuning.finetune(labelled, chosen, read_options, parse_path(str(out)))
     return load(out)
-
-
-def _listed(given: StrPath | Sequence[StrPath]) -> list[str]:
-    return [str(path) for path in ([given] if isinstance(given, str | os.PathLike) else given)]

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Int, PRNGKeyArray
 
-from ...configs.options import FinetuneOptions
+from ...configs.options import DEFAULT_MODEL
 from ...errors import unknown_name
 from ...input_pipeline import masking
 from ...input_pipeline.batch import PADDING, Batch
@@ -34,7 +34,7 @@ class Tokens:
     vocab_size: int = dataclasses.field(metadata={"static": True})
 
 
-def tokenize(texts: Texts, model: StrPath = FinetuneOptions.init, max_length: int = 64) -> Tokens:
+def tokenize(texts: Texts, model: StrPath = DEFAULT_MODEL, max_length: int = 64) -> Tokens:
     """Cleans raw posts, and cuts them up with a model's tokenizer. A long post keeps its end."""
     tokenizer = _tokenizer(str(model))
     posts, cut = tokenizer.encode([normalize(text) for text in texts_of(texts)], max_length)

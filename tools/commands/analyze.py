@@ -9,6 +9,7 @@ import argparse
 import statistics
 from typing import TYPE_CHECKING, Any
 
+from ...configs.options import DEFAULT_MODEL
 from ...errors import InputError
 from .. import options
 from ..terminal import print_table
@@ -30,8 +31,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_tasks(parser)
     help_text = "count the test posts that this corpus holds; without --init, do only that"
     parser.add_argument("--corpus", type=options.place, metavar="DIR", help=help_text)
-    options.add_precision(parser, "float32")
-    options.add_seed(parser)
+    options.add_options(parser, precision="float32")
+    options.add_options(parser, "seed")
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -81,7 +82,7 @@ def _lay_out(
     shown = _sample(single[mapped], (DEV, TEST), arguments.seed)
 
     models, maps = {}, {}
-    for name, folder in open_models(arguments.init or [options.DEFAULT_MODEL]).items():
+    for name, folder in open_models(arguments.init or [DEFAULT_MODEL]).items():
         runner, by_task = BatchInference(folder, arguments.precision, head=False), {}
         for task, rows in devs.items():
             states, labels = (

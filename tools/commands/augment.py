@@ -16,6 +16,7 @@ import argparse
 import logging
 from typing import TYPE_CHECKING
 
+from ...configs.options import DEFAULT_MODEL
 from ...errors import InputError
 from .. import options
 
@@ -39,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_out_table(parser)
     methods = ("contextual", "eda", "back-translation")
     parser.add_argument("--method", choices=methods, default=methods[0], help="default: contextual")
-    options.add_init(parser)
+    options.add_options(parser, "init")
     parser.set_defaults(init=None)
     options.add_number(parser, "--copies", 1, "of each row", highest=100)
     help_text = "the share of a text's words to change (default: 0.1)"
@@ -49,9 +50,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     help_text = "for eda, WordNet's dict folder (default: the nearest words in --init's embeddings)"
     parser.add_argument("--wordnet", type=options.place, metavar="DIR", help=help_text)
     options.add_translators(parser)
-    options.add_read_options(parser)
-    options.add_columns(parser, "split")
-    options.add_seed(parser)
+    options.add_options(parser, *options.READ_OPTIONS, "split_column", "seed")
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -77,7 +76,7 @@ def run(arguments: argparse.Namespace) -> None:
     from ...train.workflows.augment.methods import Augmentation
 
     given = {name: value for name in _METHODS_OF if (value := vars(arguments)[name])}
-    how = {"method": arguments.method, "init": options.DEFAULT_MODEL, **given}
+    how = {"method": arguments.method, "init": DEFAULT_MODEL, **given}
     texts = [normalize(row.text(text)) for row in chosen]
     copies = Augmentation(**how).copies(texts, arguments.copies, arguments.seed)
     source = table.find((MADE_FROM,)) or MADE_FROM
@@ -99,7 +98,7 @@ def _chosen(table: "Table", rows: list["Row"], arguments: argparse.Namespace) ->
     from ...input_pipeline.labelled.examples import MADE_FROM, TRAIN, fold_label
     from ...input_pipeline.labelled.reader import split_column, split_of
 
-    split, source = split_column(table, arguments.split_column), table.find((MADE_FROM,))
+    split, source = split_column(table, rows, arguments.split_column), table.find((MADE_FROM,))
     rows = [row for row in rows if row.text(table.text_column).strip() and not row.text(source)]
     rows = [row for row in rows if split_of(table, row, split) == TRAIN]
     if arguments.only:

@@ -27,7 +27,7 @@ _CAVEAT = "The sample is synthetic and model-labelled. Its scores prove nothing 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     help_text = "a new folder in which to keep everything (default: keep nothing)"
     parser.add_argument("--out", type=options.local_path, metavar="DIR", help=help_text)
-    options.add_init(parser, _MODEL)
+    options.add_options(parser, init=_MODEL)
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -11,6 +11,7 @@ example:
 
 import argparse
 
+from ...configs.options import MODEL_HELP
 from ...errors import InputError
 from .. import options
 
@@ -21,17 +22,15 @@ _FOR_DEV = (
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("models", nargs="+", metavar="MODEL", help=options.MODEL_HELP)
+    parser.add_argument("models", nargs="+", metavar="MODEL", help=MODEL_HELP)
     options.add_out_folder(parser, local=True)
     help_text = "default: weighted with --dev, and mean without"
     parser.add_argument("--method", choices=("weighted", "mean", "vote"), help=help_text)
     help_text = "a table to tune on; rows that a member learned from are left out"
     parser.add_argument("--dev", type=options.place, metavar="FILE", help=help_text)
-    options.add_threshold(parser)
-    options.add_read_options(parser)
-    options.add_labels(parser)
-    options.add_columns(parser, "pair", "split")
-    options.add_precision(parser, "float32")
+    options.add_options(
+        parser, "threshold", *options.READ_OPTIONS, *options.LABEL_OPTIONS, precision="float32"
+    )
     parser.set_defaults(precision=None)
 
 

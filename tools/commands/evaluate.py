@@ -26,10 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--report", type=options.place, metavar="FILE", help=help_text)
     help_text = "write the scored rows to this new table, likely wrong labels first"
     parser.add_argument("--predictions", type=options.place, metavar="FILE", help=help_text)
-    options.add_read_options(parser)
-    options.add_labels(parser)
-    options.add_columns(parser, "pair", "split")
-    options.add_precision(parser, "float32")
+    options.add_options(parser, *options.READ_OPTIONS, *options.LABEL_OPTIONS, precision="float32")
 
 
 def run(arguments: argparse.Namespace) -> None:

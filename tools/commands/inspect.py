@@ -26,9 +26,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="which cues are masked first; none is random masking (default: %(default)s)",
     )
     options.add_tokenizer(parser)
-    options.add_read_options(parser)
+    options.add_options(parser, *options.READ_OPTIONS)
     options.add_max_length(parser, 64, highest=256)
-    options.add_seed(parser)
+    options.add_options(parser, "seed")
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -35,9 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     help_text = f"{options.TABLE_HELP}; or -, for a post a line on standard input"
     parser.add_argument("file", type=options.place, metavar="FILE", help=help_text)
     options.add_out_table(parser, _STANDARD)
-    options.add_read_options(parser)
-    options.add_columns(parser, "pair")
-    options.add_precision(parser, "float32")
+    options.add_options(parser, *options.READ_OPTIONS, "pair_column", precision="float32")
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_posts(parser)
     options.add_out_folder(parser)
     options.add_tokenizer(parser)
-    options.add_read_options(parser)
+    options.add_options(parser, *options.READ_OPTIONS)
     help_text = "drop posts tagged otherwise (default: en for an English tokenizer, else any)"
     parser.add_argument("--language", metavar="CODE", help=help_text)
     options.add_number(parser, "--min-words", 5, "drop shorter posts", lowest=0)

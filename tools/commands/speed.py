@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_posts(parser)
-    options.add_init(parser)
+    options.add_options(parser, "init")
     help_text = f"any of {', '.join(CASES)} (default: all)"
     parser.add_argument(
         "--works", nargs="+", choices=CASES, default=list(CASES), metavar="WORK", help=help_text
@@ -39,9 +39,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--compile", action="store_true", help="time the peer with torch.compile too"
     )
     parser.add_argument("--json", action="store_true", help="print a line of JSON a work")
-    options.add_read_options(parser)
-    options.add_precision(parser, "auto")
-    options.add_seed(parser)
+    options.add_options(parser, *options.READ_OPTIONS, precision="auto")
+    options.add_options(parser, "seed")
 
 
 def run(arguments: argparse.Namespace) -> None:

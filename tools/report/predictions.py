@@ -4,7 +4,7 @@ import dataclasses
 import itertools
 from typing import Any, Self
 
-from ...input_pipeline.labelled.examples import LabelledData
+from ...input_pipeline.labelled.examples import LabelledData, RowId
 from ...input_pipeline.storage.paths import PathLike
 from ...input_pipeline.tables.writer import write_table
 from ...train.workflows.evaluate import Evaluation
@@ -17,13 +17,13 @@ class SourceRows:
 
     @classmethod
     def of(cls, scored: LabelledData) -> Self:
-        wanted = dict.fromkeys((example.table, example.row) for example in scored.examples)
+        wanted = dict.fromkeys(example.id for example in scored.examples)
         columns, cells = {}, {}
         for number in sorted({table for table, _ in wanted}):
             table = scored.tables[number]
             for name, kind in table.survey()[0].items():
                 columns[name] = kind if columns.get(name, kind) == kind else {str}
-            rows = (((number, place), row.cells) for place, row in enumerate(table.rows()))
+            rows = ((RowId(number, place), row.cells) for place, row in enumerate(table.rows()))
             cells |= {key: row for key, row in rows if key in wanted}
         return cls(columns, [cells[key] for key in wanted])
 

@@ -18,10 +18,10 @@ from ...input_pipeline.sampler import sample
 from ...input_pipeline.tasks.pcl import PCL_TASKS
 from ...input_pipeline.text.tokenizer import Tokenizer
 from ...train.config import TrainConfig
+from ...train.datasets import open_dataset
 from ...train.flops import TRAINING_PASSES, flops_per_post
 from ...train.hardware.devices import Devices, is_out_of_memory, tokens_for
 from ...train.objectives.registry import make_objective
-from ...train.stages import open_dataset
 from ...train.trainer import Trainer
 from .targets import Target
 

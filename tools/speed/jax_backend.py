@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ...configs.loader import load_stages
+from ...configs.loader import load_settings
 from ...flax_models.heads import HeadKind
 from ...input_pipeline.posts import Dataset
 from ...train.config import TrainConfig
@@ -80,7 +80,7 @@ class JaxBackend:
     def _warm_up_training(self, config: str) -> None:
         case, posts = self._workload.case, self._workload.posts
         keys = {"data.path": "", "batch_size": case.batch_size, "steps": 10_000}
-        train_config = TrainConfig.from_settings(load_stages(config, keys)[""])
+        train_config = TrainConfig.from_settings(load_settings(config, keys))
         none = posts.take(np.arange(0))
         dataset = Dataset("posts", posts, none, none, self._labels, MAX_LENGTH, MAX_LENGTH, "")
         objective = make_objective(train_config, dataset, self._folder.tokenizer)

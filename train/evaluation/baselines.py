@@ -4,13 +4,14 @@ import collections
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import make_union
 
 from ...input_pipeline.labelled.examples import Example
 from .calibration import Calibration
 from .logistic import fit_linear
-from .metrics import LabelIds
+from .metrics import LabelIds, as_matrix
 
 _MAX_FEATURES, _MAX_ROWS = 100_000, 100_000  # for TF-IDF
 
@@ -33,9 +34,13 @@ def tfidf_predictions(
         TfidfVectorizer(analyzer="char_wb", ngram_range=(1, 5), **shared),
     )
     features = tfidf.fit_transform(known)
-    linear = fit_linear(features, true[::stride], labels, multi_label, c=10, balanced=True)
+    targets = as_matrix(true[::stride], labels).astype(float)
+    weights = np.array([example.weight for example in train[::stride]])
+    linear = fit_linear(features, targets, weights, multi_label, c=10, balanced=True)
     calibration = Calibration(multi_label)
-    return calibration.answers(calibration.probabilities(linear.logits(tfidf.transform(unknown))))
+    return calibration.predictions(
+        calibration.probabilities(linear.logits(tfidf.transform(unknown)))
+    )
 
 
 def majority_predictions(true: Sequence[LabelIds], rows: int) -> list[LabelIds]:

@@ -72,7 +72,7 @@ class Calibration:
         threshold, label = min((1 - second, labels[0]), (second, labels[1]))
         return f"A post is labelled “{label}” from a probability of {threshold:.3g} up."
 
-    def answers(self, probabilities: Float[np.ndarray, "posts labels"]) -> list[LabelIds]:
+    def predictions(self, probabilities: Float[np.ndarray, "posts labels"]) -> list[LabelIds]:
         return [tuple(np.flatnonzero(row).tolist()) for row in self.chosen(probabilities)]
 
 

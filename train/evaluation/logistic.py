@@ -1,13 +1,10 @@
 """Logistic regression, for the head of a frozen encoder and for the TF-IDF baseline."""
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float
 from sklearn.linear_model import LogisticRegression
-
-from .metrics import LabelIds, as_matrix
 
 _NEVER = -20.0  # the logit of a label that no training row has
 
@@ -22,30 +19,36 @@ class LinearModel(NamedTuple):
 
 def fit_linear(
     features: Any,
-    true: Sequence[LabelIds],
-    labels: int,
+    targets: Float[np.ndarray, "rows labels"],
+    weights: Float[np.ndarray, "rows"],
     multi_label: bool,
     *,
     c: float,
     balanced: bool,
 ) -> LinearModel:
-    """`c` is scikit-learn's: the lower, the smaller the weights."""
+    """`targets` are probabilities. `c` is scikit-learn's: the lower, the smaller the weights."""
+    labels = targets.shape[1]
     weight, bias = np.zeros((labels, features.shape[1])), np.full(labels, _NEVER)
 
-    def fit(targets: np.ndarray) -> Any:
-        weighting = "balanced" if balanced else None
-        return LogisticRegression(C=c, class_weight=weighting, max_iter=1000).fit(features, targets)
+    def fit(probs: Float[np.ndarray, "rows classes"]) -> Any:
+        """A soft target counts as a row for each of its classes."""
+        rows, classes = np.nonzero(probs)
+        shares = probs[rows, classes] * weights[rows] / weights.mean()
+        model = LogisticRegression(
+            C=c, class_weight="balanced" if balanced else None, max_iter=1000
+        )
+        return model.fit(features[rows], classes, sample_weight=shares)
 
-    truth = as_matrix(true, labels)
-    bias[truth.all(axis=0)] = -_NEVER
-    varied = np.flatnonzero(truth.any(axis=0) & ~truth.all(axis=0))
+    always = (targets == 1).all(axis=0)
+    bias[always] = -_NEVER
+    varied = np.flatnonzero(targets.any(axis=0) & ~always)
     if multi_label or len(varied) == 2:
         for label in varied if multi_label else varied[1:]:
-            fitted = fit(truth[:, label])
+            fitted = fit(np.column_stack([1 - targets[:, label], targets[:, label]]))
             weight[label], bias[label] = fitted.coef_[0], fitted.intercept_[0]
         if not multi_label:
             bias[varied[0]] = 0
     elif len(varied):
-        fitted = fit(truth.argmax(axis=-1))
+        fitted = fit(targets)
         weight[varied], bias[varied] = fitted.coef_, fitted.intercept_
     return LinearModel(weight, bias)

@@ -16,7 +16,6 @@ from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 from ...errors import InputError
 from ...input_pipeline.storage.paths import cache_folder
 
-PRECISIONS = ("auto", "float32", "bfloat16", "float16")
 _BYTES_PER_TOKEN, _MAX_TOKENS = 2**21, 32_768  # with room to spare; larger gains nothing
 
 

@@ -73,7 +73,7 @@ class Predictor:
         return result
 
     def named(self, probabilities: Float[np.ndarray, "posts labels"]) -> list[list[str] | None]:
-        answers, empty = self.calibration.answers(probabilities), np.isnan(probabilities[:, 0])
+        answers, empty = self.calibration.predictions(probabilities), np.isnan(probabilities[:, 0])
         return [
             None if is_empty else [self.labels[label] for label in answer]
             for answer, is_empty in zip(answers, empty, strict=True)

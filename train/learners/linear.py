@@ -17,7 +17,7 @@ from ...input_pipeline.storage.paths import PathLike
 from ..config import TrainConfig
 from ..evaluation.calibration import Calibration
 from ..evaluation.logistic import LinearModel, fit_linear
-from ..evaluation.metrics import classification_scores
+from ..evaluation.metrics import as_matrix, classification_scores
 from ..inference.batch_inference import BatchInference
 from ..model_io.pretrained import PretrainedModel
 from ..run.best_model import metadata_after_stage
@@ -37,7 +37,7 @@ class LinearLearner:
             raise InputError(f"{base_model.family.name} has a head of its own; leave out --frozen")
         self._train_config, self._encoded, self._base_model = train_config, encoded, base_model
         self._labels, self._multi_label = encoded.labelled.labels, encoded.labelled.multi_label
-        self._answers = encoded.labelled.answers(self._labels)
+        self._label_ids = encoded.labelled.label_ids(self._labels)
         pooled = BatchInference(base_model, train_config.precision, head=False).all(encoded.posts)
         shapes = base_model.abstract_model(None, (), jnp.float32)
         self._head_inputs = np.asarray(shapes.head_inputs(jnp.asarray(pooled)))
@@ -67,17 +67,20 @@ class LinearLearner:
         return FitResult(outputs[-1].logits(features[list(to_predict)]), curve)
 
     def _output(self, features: np.ndarray, rows: np.ndarray) -> LinearModel:
-        true, labels = [self._answers[row] for row in rows], len(self._labels)
+        labelled = self._encoded.labelled
+        hard = as_matrix([self._label_ids[row] for row in rows], len(self._labels)).astype(float)
+        targets = hard if labelled.soft_targets is None else labelled.soft_targets[rows]
+        weights = np.array([labelled.examples[row].weight for row in rows])
         c, balanced = _FROZEN_C / _FEATURE_SCALE**2, self._train_config.class_weights
         centre = features[rows].mean(axis=0)  # the solver is slow on features far from 0
         fitted = fit_linear(
-            features[rows] - centre, true, labels, self._multi_label, c=c, balanced=balanced
+            features[rows] - centre, targets, weights, self._multi_label, c=c, balanced=balanced
         )
         return fitted._replace(bias=fitted.bias - fitted.weight @ centre)
 
     def _macro_f1(self, logits: np.ndarray, rows: RowIds) -> float:
-        calibration, true = Calibration(self._multi_label), [self._answers[row] for row in rows]
-        predicted = calibration.answers(calibration.probabilities(logits))
+        calibration, true = Calibration(self._multi_label), [self._label_ids[row] for row in rows]
+        predicted = calibration.predictions(calibration.probabilities(logits))
         return classification_scores(true, predicted, self._labels)["macro_f1"]
 
     def _save(self, folder: PathLike, head: Head, train: RowIds) -> None:

@@ -24,10 +24,10 @@ class Chain(MultiLabel):
         return self.paths
 
     def loss_sums(self, logits: Any, inputs: LossInputs) -> Sums:
-        truth = self.truth(inputs)
-        forced = logits.unlinked + jnp.einsum("se,ple->spl", truth.astype(float), logits.links)
-        losses = self.binary_losses(forced, truth[:, None], self.focal_gamma)
-        return {"cross_entropy": jnp.sum(losses.mean(axis=(1, 2)), where=inputs.loss_mask)}
+        targets = self.target_probs(inputs)
+        forced = logits.unlinked + jnp.einsum("se,ple->spl", targets, logits.links)
+        losses = self.binary_losses(forced, targets[:, None], self.focal_gamma)
+        return {"cross_entropy": inputs.total(losses.mean(axis=(1, 2)))}
 
     def metric_sums(self, logits: Any, inputs: LossInputs) -> Sums:
         return super().metric_sums(logits.logits, inputs)

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool
+from jaxtyping import Array, Bool, Float
 
 from ...flax_models.heads import HeadKind
 from ..evaluation.metrics import f1_scores, macro
@@ -16,7 +16,7 @@ from .surrogate import Surrogate
 
 @dataclasses.dataclass(frozen=True)
 class Classification(Surrogate):
-    """The same question as a surrogate's, over few enough labels to score each."""
+    """A surrogate's task, with few enough labels to score each."""
 
     head = HeadKind.CLASSIFIER
     monitor = "macro_f1"
@@ -32,8 +32,8 @@ class Classification(Surrogate):
 
     def loss_sums(self, logits: Logits, inputs: LossInputs) -> Sums:
         losses = self.focal(jax.nn.log_softmax(logits), self.focal_gamma)
-        right = self.truth(inputs) & inputs.loss_mask[:, None]
-        return {"cross_entropy": jnp.sum(jnp.array(self.weights or 1.0) * losses, where=right)}
+        weights = jnp.array(self.weights or 1.0) * self.target_probs(inputs)
+        return {"cross_entropy": inputs.total(jnp.sum(weights * losses, axis=-1))}
 
     def metric_sums(self, logits: Logits, inputs: LossInputs) -> Sums:
         truth, chosen, loss_mask = self.truth(inputs), self._chosen(logits), inputs.loss_mask
@@ -59,6 +59,12 @@ class Classification(Surrogate):
 
     def truth(self, inputs: LossInputs) -> Bool[Array, "slots labels"]:
         return inputs.targets[:, None] == jnp.arange(len(self.labels))
+
+    def target_probs(self, inputs: LossInputs) -> Float[Array, "slots labels"]:
+        """What the loss aims at. Scores always read `truth`."""
+        return (
+            self.truth(inputs).astype(float) if inputs.soft_targets is None else inputs.soft_targets
+        )
 
     @staticmethod
     def focal(log_probs: Array, gamma: float) -> Array:

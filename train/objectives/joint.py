@@ -44,7 +44,7 @@ class Joint(Objective):
         gather_indices, targets, loss_mask = map(
             jnp.concatenate, zip(tokens[1:4], posts[1:4], strict=True)
         )
-        return LossInputs(tokens.rows, gather_indices, targets, loss_mask, batch.post_groups)
+        return LossInputs(tokens.packed, gather_indices, targets, loss_mask, batch.post_groups)
 
     def counts(self, inputs: LossInputs) -> Sums:
         tokens, posts = _halves(inputs)
@@ -76,7 +76,7 @@ class Joint(Objective):
 
 def _halves(inputs: LossInputs) -> list[LossInputs]:
     halves = zip(*(jnp.split(array, 2) for array in inputs[1:4]), strict=True)
-    return [LossInputs(inputs.rows, *half, groups=inputs.groups) for half in halves]
+    return [LossInputs(inputs.packed, *half, groups=inputs.groups) for half in halves]
 
 
 def _pairs(posts: LossInputs) -> tuple[Bool[Array, "slots slots"], Bool[Array, "slots slots"]]:

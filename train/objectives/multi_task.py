@@ -4,7 +4,6 @@ import dataclasses
 from collections.abc import Mapping
 
 import jax
-import jax.numpy as jnp
 
 from .multi_label import MultiLabel
 from .objective import Logits, LossInputs, Sums
@@ -28,7 +27,7 @@ class MultiTask(MultiLabel):
     def loss_sums(self, logits: Logits, inputs: LossInputs) -> Sums:
         def total(labels: tuple[int, ...]) -> jax.Array:
             gamma = 0 if labels[0] in self.own else self.focal_gamma
-            losses = self.binary_losses(logits, self.truth(inputs), gamma)[:, list(labels)]
-            return jnp.sum(losses.mean(axis=-1), where=inputs.loss_mask)
+            losses = self.binary_losses(logits, self.target_probs(inputs), gamma)[:, list(labels)]
+            return inputs.total(losses.mean(axis=-1))
 
         return {name: total(labels) for name, labels in self.tasks.items()}

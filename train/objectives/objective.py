@@ -1,4 +1,4 @@
-"""What the loop needs of an objective. The defaults are those of a softmax over one answer."""
+"""What the loop needs of an objective. The defaults are those of a softmax over one target."""
 
 import abc
 from collections.abc import Mapping
@@ -21,11 +21,18 @@ Sums = dict[str, Array]
 
 
 class LossInputs(NamedTuple):
-    rows: PackedInputs
+    packed: PackedInputs
     gather_indices: Int[Array, "slots"]
     targets: Int[Array, "slots *several"]
     loss_mask: Bool[Array, "slots"]  # False in a spare slot
     groups: Int[Array, "slots"] | None = None
+    weights: Float[Array, "slots"] | None = None
+    soft_targets: Float[Array, "slots labels"] | None = None
+
+    def total(self, losses: Float[Array, "slots"]) -> Float[Array, ""]:
+        return jnp.sum(
+            losses if self.weights is None else self.weights * losses, where=self.loss_mask
+        )
 
 
 class Objective(abc.ABC):
@@ -66,7 +73,7 @@ class Objective(abc.ABC):
 
     def loss_sums(self, logits: Logits, inputs: LossInputs) -> Sums:
         losses = optax.softmax_cross_entropy_with_integer_labels(logits, inputs.targets)
-        return {"cross_entropy": jnp.sum(losses, where=inputs.loss_mask)}
+        return {"cross_entropy": inputs.total(losses)}
 
     def metric_sums(self, logits: Logits, inputs: LossInputs) -> Sums:
         """What `scores` needs."""

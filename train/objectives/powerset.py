@@ -28,9 +28,12 @@ class Powerset(MultiLabel):
     def loss_sums(self, logits: Any, inputs: LossInputs) -> Sums:
         """A combination that is new in dev has no class, and so no loss."""
         known = as_matrix(self.combinations, len(self.labels))
-        right = (self.truth(inputs)[:, None] == known).all(axis=-1) & inputs.loss_mask[:, None]
+        targets = self.target_probs(inputs)[:, None]
+        weights = jnp.array(self.weights or 1.0) * jnp.where(known, targets, 1 - targets).prod(
+            axis=-1
+        )
         losses = self.focal(jax.nn.log_softmax(logits.combinations), self.focal_gamma)
-        return {"cross_entropy": jnp.sum(jnp.array(self.weights or 1.0) * losses, where=right)}
+        return {"cross_entropy": inputs.total(jnp.sum(weights * losses, axis=-1))}
 
     def metric_sums(self, logits: Any, inputs: LossInputs) -> Sums:
         return super().metric_sums(logits.logits, inputs)

@@ -3,7 +3,6 @@
 import numpy as np
 
 from ...errors import InputError, refuse_unused, unknown_name
-from ...flax_models.heads import HeadKind
 from ...input_pipeline.labelled.examples import fold_label
 from ...input_pipeline.masking import CUE_KINDS
 from ...input_pipeline.posts import Dataset
@@ -15,6 +14,7 @@ from ..evaluation.metrics import as_matrix
 from .chain import Chain
 from .classification import Classification
 from .joint import Joint
+from .kinds import ObjectiveKind
 from .masked_tokens import MaskedTokens
 from .multi_label import MultiLabel
 from .multi_task import MultiTask
@@ -31,18 +31,18 @@ def make_objective(train_config: TrainConfig, dataset: Dataset, tokenizer: Token
         return MaskedTokens(CUE_KINDS[train_config.cues], tokenizer.mask_id, tokenizer.vocab_size)
 
     several = dataset.train.labels.ndim > 1
-    match HeadKind(train_config.objective):
-        case HeadKind.MASKED_TOKENS:
+    match ObjectiveKind(train_config.objective):
+        case ObjectiveKind.MASKED_TOKENS:
             return masking()
-        case HeadKind.NEXT_TOKEN:
+        case ObjectiveKind.NEXT_TOKEN:
             return NextToken()
-        case HeadKind.SURROGATE:
+        case ObjectiveKind.SURROGATE:
             return ClosingCues() if several else Surrogate()
-        case HeadKind.JOINT if several:
-            raise InputError(
-                f"the joint loss takes one label a post; use cue_pred, not {dataset.name}"
-            )
-        case HeadKind.JOINT:
+        case ObjectiveKind.JOINT:
+            if several:
+                raise InputError(
+                    f"the joint loss takes one label a post; use cue_pred, not {dataset.name}"
+                )
             weights = (
                 train_config.masking_weight,
                 train_config.surrogate_weight,
@@ -51,10 +51,8 @@ def make_objective(train_config: TrainConfig, dataset: Dataset, tokenizer: Token
             return Joint(
                 masking(), *weights, train_config.contrast_temperature, train_config.contrast_group
             )
-        case HeadKind.CLASSIFIER:
+        case ObjectiveKind.CLASSIFIER:
             return classification_of(train_config, dataset)
-        case other:
-            raise InputError(f"{other} is a head, and no objective; choose classifier")
 
 
 def classification_of(train_config: TrainConfig, dataset: Dataset) -> Classification:

@@ -14,7 +14,7 @@ from .objective import Logits, LossInputs, Objective, Sums
 
 
 class Surrogate(Objective):
-    """Predicts a post's label from its first token."""
+    """Predicts a post's label from its pooled state."""
 
     head = HeadKind.SURROGATE
     monitor = "loss"
@@ -25,7 +25,12 @@ class Surrogate(Objective):
     def prepare(self, batch: Batch, key: PRNGKeyArray) -> LossInputs:
         loss_mask = batch.post_places != PADDING
         return LossInputs(
-            packed_inputs(batch, batch.tokens), batch.post_starts, batch.post_labels, loss_mask
+            packed_inputs(batch, batch.tokens),
+            batch.post_starts,
+            batch.post_labels,
+            loss_mask,
+            weights=batch.post_weights,
+            soft_targets=batch.post_soft_targets,
         )
 
 
@@ -35,7 +40,7 @@ class ClosingCues(Surrogate):
     def loss_sums(self, logits: Logits, inputs: LossInputs) -> Sums:
         right = jnp.take_along_axis(jax.nn.log_softmax(logits), inputs.targets.clip(0), axis=-1)
         losses = -jnp.mean(right, axis=-1, where=inputs.targets != NO_LABEL)
-        return {"cross_entropy": jnp.sum(losses, where=inputs.loss_mask)}
+        return {"cross_entropy": inputs.total(losses)}
 
     def metric_sums(self, logits: Logits, inputs: LossInputs) -> Sums:
         """Any of the cues is a hit."""

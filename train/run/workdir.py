@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 from ... import __version__
+from ...configs.options import TableOptions, declared
 from ...errors import InputError
 from ...input_pipeline.storage.manifests import read_manifest, write_manifest
 from ...input_pipeline.storage.model_files import RUN_MODEL
@@ -30,8 +31,7 @@ FREE_TO_CHANGE = (
     *("init_from", "data.path", "log_every", "checkpoint_every"),
     *("micro_batch_tokens", "fsdp", "shard_softmax", "recompute"),
     # The data's fingerprint covers what these do.
-    *("data.text_column", "data.label_column", "data.pair_column", "data.split_column"),
-    "data.blanks",
+    *(f"data.{name}" for name in declared(TableOptions) if name != "keep_cues"),
 )
 
 

@@ -5,7 +5,7 @@ import logging
 import re
 from collections.abc import Iterator
 
-from ...configs.loader import load_stages
+from ...configs.loader import load_settings
 from ...configs.options import ADAPT_MINUTES, FinetuneOptions
 from ...errors import InputError
 from ...input_pipeline.corpus.cache import remove_corpus
@@ -17,10 +17,11 @@ from ...input_pipeline.storage.paths import PathLike, children, modified, size_o
 from ...input_pipeline.tables.raw_posts import ANY_LANGUAGE, open_tables
 from ...input_pipeline.tables.rows import ReadOptions
 from ..config import TrainConfig
+from ..datasets import open_dataset
 from ..flops import TRAINING_PASSES, flops_per_post
 from ..model_io.folder import ModelFolder
 from ..run.workdir import RunResults, drop_checkpoints, recorded_settings
-from ..stages import open_dataset, run_stages
+from ..stages import run_stages
 from .time_estimate import flops_per_second
 
 log = logging.getLogger(__name__)
@@ -82,7 +83,7 @@ class Adapting:
         keys |= {"batch_size": _BATCH, "learning_rate": _RATE}
         if config.startswith("joint") and like.pooling not in (None, "mask"):
             keys["pooling"] = like.pooling
-        settings = load_stages(config, keys | {"seed": like.seed, "precision": like.precision})[""]
+        settings = load_settings(config, keys | {"seed": like.seed, "precision": like.precision})
         steps = recorded_settings(workdir).get("steps") or _steps(settings, base_model, self._flops)
         run_stages({"": settings | {"steps": steps}}, workdir)
         return workdir

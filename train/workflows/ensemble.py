@@ -118,7 +118,7 @@ class EnsembleBuilder:
         equal = np.ones(len(self.members))
         if tuning is None:
             return equal, Calibration(self.multi_label, thresholds=self._untuned_thresholds())
-        true = tuning.rows.answers(self.labels)
+        true = tuning.rows.label_ids(self.labels)
         truth, pairs = (
             as_matrix(true, len(self.labels)),
             zip(self.members, tuning.logits, strict=True),

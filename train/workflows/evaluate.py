@@ -37,11 +37,11 @@ class Evaluation:
 
     @functools.cached_property
     def true(self) -> list[LabelIds]:
-        return self.scored.answers(self.labels)
+        return self.scored.label_ids(self.labels)
 
     @functools.cached_property
     def scores(self) -> dict[str, Any]:
-        true, groups = self.true, self.scored.hashes
+        true, groups = self.true, self.scored.groups
         score = functools.partial(classification_scores, true, labels=self.labels, groups=groups)
         own, others = score(self.predicted), {CHANCE: None, **self.baselines}
         leads = {
@@ -93,12 +93,12 @@ def evaluate(
     scored = table.only(row for row in rows if not seen[row])
     require_clean(len(scored.examples), len(rows), model.name, table.name)
 
-    true = scored.answers(labels)
+    true = scored.label_ids(labels)
     probabilities = calibration.probabilities(predictor.on_examples(scored.examples))
     note_cut(predictor.truncated, len(true), predictor.max_length)
     others = {"majority": majority_predictions(true, len(true))}
     if train:
-        known = train.visible, train.answers(labels)
+        known = train.visible, train.label_ids(labels)
         others = {
             "TF-IDF": tfidf_predictions(
                 *known, scored.visible, len(labels), calibration.multi_label
@@ -123,7 +123,7 @@ def evaluate(
         labels=labels,
         calibration=calibration,
         scored=scored,
-        predicted=calibration.answers(probabilities),
+        predicted=calibration.predictions(probabilities),
         probabilities=probabilities,
         baselines=others,
         findings=[f"{what}, left out: {count:,}" for what, count in left_out.items() if count],

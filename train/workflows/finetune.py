@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from ... import __version__
-from ...configs.loader import load_stages
-from ...configs.options import ADAPT_MINUTES, FinetuneOptions
+from ...configs.loader import load_settings
+from ...configs.options import ADAPT_MINUTES, FinetuneOptions, TableOptions, declared
 from ...errors import as_flag, refuse_unused
 from ...flax_models.model import head_variant
 from ...input_pipeline.labelled.data_report import DataReport
@@ -31,9 +31,8 @@ from ..evaluation.fitting import calibrate
 from ..evaluation.fold_calibration import LabelledLogits, calibrate_models
 from ..hardware.devices import keep_compilations
 from ..key_scopes import unused_keys
-from ..learners.full import FullLearner
+from ..learners import LEARNERS
 from ..learners.learner import Learner, LearningCurve
-from ..learners.linear import LinearLearner
 from ..model_io.ensemble import revise
 from ..model_io.folder import ModelFolder
 from ..model_io.metadata import ModelMetadata
@@ -51,7 +50,8 @@ from .time_estimate import START_SECONDS, seconds_per_post
 
 log = logging.getLogger(__name__)
 
-_KEYS = {"init": "init_from", "max_length": "data.max_length", "keep_cues": "data.keep_cues"}
+_KEYS = {"init": "init_from", "max_length": "data.max_length"}
+_KEYS |= {name: f"data.{name}" for name in declared(TableOptions)}
 _REVISITED_ROWS = 2000  # of a model's own training rows, for `calibrate_models`
 
 
@@ -79,7 +79,7 @@ class Finetuning:
         keys["data.max_length"] = length = min(options.max_length or stored or usual, longest)
         self.train_config = _train_config(self._schedule() | keys)
         self._encoded = encode(labelled, self._base_model.prompted_tokenizer, length)
-        self._answers = labelled.answers(labelled.labels)
+        self._label_ids = labelled.label_ids(labelled.labels)
         data_report = DataReport.of(self._encoded)
         self.data_report = dataclasses.replace(
             data_report, findings=[*data_report.findings, *self._cautions()]
@@ -156,11 +156,11 @@ class Finetuning:
             uncleaned = ModelFolder.open(base_model.name)  # `clean` would delete the cues
             adapted = self._adapting.run(uncleaned, out / ADAPTED, self.train_config)
             base_model = configured(self.train_config, adapted, older=self._older)
-        learner: Learner = (LinearLearner if self._options.frozen else FullLearner)(
+        learner: Learner = LEARNERS["linear" if self._options.frozen else "full"](
             self.train_config, self._encoded, base_model
         )
         logits, trained_on, curves = (
-            np.zeros((len(self._answers), len(plan.labelled.labels))),
+            np.zeros((len(self._label_ids), len(plan.labelled.labels))),
             [],
             {},
         )
@@ -174,7 +174,7 @@ class Finetuning:
             monitor, to_predict = fold.tuning if final else fold.scored, fold.held_out + revisited
             own, curves[name] = learner.fit(folder, fold.train, monitor, to_predict, final=final)
             logits[fold.held_out], on_revisited = np.split(own, [len(fold.held_out)])
-            trained_on.append(LabelledLogits(on_revisited, _pick(self._answers, revisited)))
+            trained_on.append(LabelledLogits(on_revisited, _pick(self._label_ids, revisited)))
 
         evaluation = self._evaluate(logits, trained_on, curves)
         self._finish(out / RUN_MODEL, evaluation.calibration, evaluation.scores)
@@ -201,25 +201,25 @@ class Finetuning:
         curves: dict[str, LearningCurve],
     ) -> Evaluation:
         """No row is scored by a model, a temperature or a threshold that was fitted to it."""
-        plan, labelled, answers = self.rows, self.rows.labelled, self._answers
+        plan, labelled, label_ids = self.rows, self.rows.labelled, self._label_ids
 
         def calibration_of(model: Fold) -> Calibration:
             """A fold's own held-out rows are the ones that it is scored on."""
             tuning = [
                 [] if fold is model is not plan.final else fold.tuning for fold in plan.models
             ]
-            held_out = [LabelledLogits(logits[rows], _pick(answers, rows)) for rows in tuning]
+            held_out = [LabelledLogits(logits[rows], _pick(label_ids, rows)) for rows in tuning]
             return calibrate_models(trained_on, held_out, self._calibrate)[plan.models.index(model)]
 
         probabilities, predicted, tfidf = [], [], []
         for fold in (fold for fold in plan.scoring if fold.scored):
             calibration = calibration_of(fold)
             probabilities.append(calibration.probabilities(logits[fold.scored]))
-            predicted += calibration.answers(probabilities[-1])
-            known = _pick(labelled.visible, fold.train), _pick(answers, fold.train)
+            predicted += calibration.predictions(probabilities[-1])
+            known = _pick(labelled.visible, fold.train), _pick(label_ids, fold.train)
             scored = _pick(labelled.visible, fold.scored)
             tfidf += tfidf_predictions(*known, scored, len(labelled.labels), labelled.multi_label)
-        majority = majority_predictions(_pick(answers, plan.final.train), len(predicted))
+        majority = majority_predictions(_pick(label_ids, plan.final.train), len(predicted))
         return Evaluation(
             method=plan.method,
             about=self._about(),
@@ -243,6 +243,8 @@ class Finetuning:
             "learning_rate",
             "seed",
             "encoding",
+            "sheet",
+            *(name for name in given if name.endswith("_column") and "adapt" not in name),
         )
         flags = [_typed(name, value) for name, value in given.items() if name not in shown_apart]
         return {
@@ -267,8 +269,8 @@ class Finetuning:
         options, train = self._options, self.rows.final.train
         rows = len(train)
         if options.negatives:
-            answers = number_label_sets(self.rows.labelled)[1][train]
-            rows = Negatives(answers == np.bincount(answers).argmax(), options.negatives).posts
+            label_ids = number_label_sets(self.rows.labelled)[1][train]
+            rows = Negatives(label_ids == np.bincount(label_ids).argmax(), options.negatives).posts
         return schedule_for(rows, options.batch_size, new=bool(options.network))._asdict()
 
 
@@ -288,7 +290,7 @@ def _given_keys(options: FinetuneOptions, labelled: LabelledData) -> dict[str, A
 
 
 def _train_config(keys: dict[str, Any]) -> TrainConfig:
-    return TrainConfig.from_settings(load_stages("downstream:table", {})[""] | keys)
+    return TrainConfig.from_settings(load_settings("downstream:table", {}) | keys)
 
 
 def _typed(name: str, value: Any) -> str:

@@ -54,7 +54,7 @@ class RowPlan:
         train, dev, test = split_rows(labelled, apart=near_copies)
 
         def clean(rows: list[int], allowed: Bool[np.ndarray, "rows"], used: list[int]) -> list[int]:
-            copies = np.isin(labelled.hashes[rows], labelled.hashes[labelled.with_augmented(used)])
+            copies = np.isin(labelled.groups[rows], labelled.groups[labelled.with_augmented(used)])
             return np.array(rows, int)[allowed[rows] & ~copies].tolist()
 
         parts = [
@@ -127,7 +127,10 @@ def _make_folds(
     rows = np.array(train)
     fold_of_row = assign_folds(labelled.only(train).examples, folds, seed, near_copies=near_copies)
     if not fold_of_row.any():
-        raise InputError(f"no label of {labelled.name} has two different texts; add rows")
+        in_groups = " in different groups" if labelled.columns.get("group") else ""
+        raise InputError(
+            f"no label of {labelled.name} has two different texts{in_groups}; add rows"
+        )
     return [
         (rows[fold_of_row != n].tolist(), rows[fold_of_row == n].tolist())
         for n in np.unique(fold_of_row)

@@ -180,7 +180,7 @@ def test_calibrating_last_changes_no_label(calibration):
     logits = draw.normal(size=(2000, 3))
     true = list(zip((logits + draw.gumbel(size=logits.shape) - [0, 1, 3]).argmax(axis=1)))
     after = with_same_labels(calibration, logits, true)
-    assert after.answers(after.probabilities(logits)) == calibration.answers(
+    assert after.predictions(after.probabilities(logits)) == calibration.predictions(
         calibration.probabilities(logits)
     )
     assert after.probabilities(logits).mean(axis=0) == pytest.approx(

@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from ....configs.options import MODEL_HELP
 from ....errors import refuse_unused, unknown_name
 from ... import options
 from ...terminal import print_table
@@ -19,7 +20,7 @@ _ALL = "all"
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     help_text = f"{_ALL}, or any of {', '.join(SYSTEMS)} (default: {RECOMMENDED})"
     parser.add_argument("--systems", nargs="+", action="extend", metavar="NAME", help=help_text)
-    help_text = f"in place of every member's encoder: {options.MODEL_HELP}"
+    help_text = f"in place of every member's encoder: {MODEL_HELP}"
     parser.add_argument("--init", metavar="MODEL", help=help_text)
     help_text = (
         "the organisers' split, or one of 80 to 20 as the paper draws it (default: official)"
@@ -29,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     help_text = "replace the answers in dev/ and test/ with those of the first system named"
     parser.add_argument("--overwrite", action="store_true", help=help_text)
-    options.add_word_vectors(parser)
+    options.add_options(parser, "word_vectors")
     help_text = f"a table of text and vector, such as ELMo's, in place of {MINILM}'s"
     parser.add_argument("--vectors", type=options.place, metavar="FILE", help=help_text)
     options.add_translators(parser)

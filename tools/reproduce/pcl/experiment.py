@@ -109,7 +109,7 @@ class Experiment:
 
         held_out = labelled.only(split_rows(labelled).dev)
         calibration = calibrate_last(
-            logits(held_out.examples), held_out.answers(labelled.labels), True
+            logits(held_out.examples), held_out.label_ids(labelled.labels), True
         )
         return Scorer(labelled, labelled.labels, calibration, logits)
 
@@ -140,7 +140,7 @@ class Experiment:
         else:
             link_or_copy(models[0].path, place)
             own = models[0].metadata
-            true = held_out.answers(own.labels)
+            true = held_out.label_ids(own.labels)
             calibration = calibrate_last(tuning.logits[0], true, True, own.thresholds)
             revise(place, own.with_calibration(calibration), SeenRows(tuned=held_out.hashes))
         model = open_model(str(place))

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
-from ....configs.loader import load_stages
+from ....configs.loader import load_settings
 from ....errors import InputError
 from ....input_pipeline.labelled.examples import AUGMENTED, TRAIN, Example, LabelledData
 from ....input_pipeline.labelled.splits import split_rows
@@ -21,6 +21,7 @@ from ....input_pipeline.storage.paths import PathLike, parse_path, remove
 from ....input_pipeline.tasks.pcl import PCL, read_pcl
 from ....input_pipeline.text.word_vectors import WordVectors
 from ....train.config import TrainConfig
+from ....train.datasets import encode_task
 from ....train.inference.predictor import Predictor
 from ....train.key_scopes import unused_keys
 from ....train.model_io.ensemble import open_model
@@ -33,7 +34,7 @@ from ....train.run.workdir import (
     claim,
     drop_checkpoints,
 )
-from ....train.stages import encode_task, run_stage
+from ....train.stages import run_stage
 from ....train.workflows.augment.methods import Augmentation
 from ..manifest import ExperimentManifest
 from .comparisons.vectors import Vectors
@@ -80,7 +81,7 @@ class Members:
         keys |= {"data.path": str(self.data), "data.split": self.split}
         if "steps" in self.overrides:  # the last model is scored, as in the benchmark
             keys |= {"patience": None, "eval_every": _NEVER}
-        settings = load_stages(f"pcl:{member.variant}", {**keys, **self.overrides})[""]
+        settings = load_settings(f"pcl:{member.variant}", {**keys, **self.overrides})
         if settings["network"] and member.encoder != MINILM:
             settings["word_vectors"] = self.word_vectors
         return TrainConfig.defaults() | settings

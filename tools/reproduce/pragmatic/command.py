@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+from ....configs.options import DEFAULT_MODEL
 from ... import options
 from ...terminal import print_table
 
@@ -51,7 +52,7 @@ def run(arguments: argparse.Namespace, overrides: Mapping[str, Any]) -> None:
         experiment=experiment,
         data=arguments.data,
         tasks=tasks,
-        models=open_models(arguments.init or [options.DEFAULT_MODEL]),
+        models=open_models(arguments.init or [DEFAULT_MODEL]),
         fractions=sorted({round(percent / 100, 8) for percent in percents}),
         learning_rates=list(dict.fromkeys(arguments.learning_rate or [None])),
         seeds=arguments.seeds,

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.special
 
-from ....configs.loader import load_stages
+from ....configs.loader import load_settings
 from ....errors import InputError, refuse_unused
 from ....input_pipeline.labelled.encoding import EncodedData, note_cut
 from ....input_pipeline.labelled.examples import TEST, Example, LabelledData
@@ -24,6 +24,7 @@ from ....input_pipeline.tasks.catalogue import TASKS
 from ....input_pipeline.tasks.task import Task
 from ....input_pipeline.text.bertweet import BertweetTokenizer
 from ....train.config import TrainConfig
+from ....train.datasets import encode_task
 from ....train.inference.batch_inference import BatchInference
 from ....train.key_scopes import unused_keys
 from ....train.learners.full import FullLearner
@@ -35,7 +36,6 @@ from ....train.model_io.run_manifest import SCORED
 from ....train.model_io.seen_rows import seen_rows, unseen_rows
 from ....train.run.base_model import configured
 from ....train.run.workdir import FREE_TO_CHANGE, began_in_first_release, claim
-from ....train.stages import encode_task
 from ..manifest import ExperimentManifest
 from .outcomes import RUNS, TaskOutcome
 from .scores import Predictions
@@ -122,7 +122,7 @@ class Grid:
         keys |= {"init_from": base_model.name, "seed": cell.seed, "data.path": str(self.data)}
         keys |= {"data.fraction": cell.fraction, **self.overrides}
         keys |= {} if cell.learning_rate is None else {"learning_rate": cell.learning_rate}
-        return TrainConfig.from_settings(load_stages(f"downstream:{cell.task}", keys)[""])
+        return TrainConfig.from_settings(load_settings(f"downstream:{cell.task}", keys))
 
 
 @dataclasses.dataclass

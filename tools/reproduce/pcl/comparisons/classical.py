@@ -42,7 +42,7 @@ def fit(
     """Learns from the training rows alone, and returns what gives any rows their logits."""
     train, features = split_rows(labelled).train, _features(system.features, vectors)
     known = features.fit_transform([labelled.examples[row].text for row in train])
-    truth = as_matrix(labelled.answers(labelled.labels), len(labelled.labels))[train]
+    truth = as_matrix(labelled.label_ids(labelled.labels), len(labelled.labels))[train]
     make = _LEARNERS[system.learner]
     learners = [
         make(class_weight="balanced", random_state=0).fit(known, column) for column in truth.T

@@ -1,0 +1,88 @@
+"""Opens the data that a config names: a corpus, a published task or a user's table."""
+
+import dataclasses
+import logging
+
+from ..errors import InputError
+from ..flax_models.config import EncoderConfig
+from ..input_pipeline.corpus.cache import open_corpus
+from ..input_pipeline.labelled.encoding import EncodedData, encode
+from ..input_pipeline.labelled.examples import DEV, LabelledData
+from ..input_pipeline.labelled.giveaways import hide_giveaways
+from ..input_pipeline.labelled.reader import Columns, read_splits
+from ..input_pipeline.labelled.splits import draw, hold_out, split_rows
+from ..input_pipeline.posts import Dataset
+from ..input_pipeline.storage.paths import PathLike, parse_path
+from ..input_pipeline.tables.rows import ReadOptions
+from ..input_pipeline.tables.table import Table
+from ..input_pipeline.tasks.catalogue import TASKS
+from ..input_pipeline.tasks.pcl import PCL_TASKS, read_pcl
+from ..input_pipeline.text.tokenizer import Tokenizer
+from .config import TrainConfig
+from .key_scopes import OWN_TABLE
+from .model_io.pretrained import PretrainedModel
+from .model_io.seen_rows import unseen_rows
+from .objectives.kinds import ON_TASKS, ObjectiveKind
+
+log = logging.getLogger(__name__)
+
+_TEXT_LENGTH, _PAIR_LENGTH = 60, 70  # tokens, as in the paper
+
+
+def open_dataset(
+    train_config: TrainConfig,
+    config: EncoderConfig,
+    tokenizer: Tokenizer,
+    base_model: PretrainedModel | None = None,
+    *,
+    older: bool = False,
+) -> Dataset:
+    """An `older` run, from the first release, keeps the rows and texts that it began with."""
+    path, limit = parse_path(train_config.data_path), config.max_length
+    if train_config.objective in ON_TASKS:
+        labelled = _read_labelled(train_config, path, older)
+        train, dev, test = split_rows(labelled, apart=not older)
+        if base_model and not older and train_config.objective == ObjectiveKind.CLASSIFIER:
+            dev, test = unseen_rows(base_model, labelled, dev, test)
+        if labelled.tables and not (older or train_config.data_max_length):
+            whole = base_model.default_max_length if base_model else limit
+            train_config = dataclasses.replace(train_config, data_max_length=whole)
+        tokenizer = base_model.prompted_tokenizer if base_model else tokenizer
+        drawn = draw(train, train_config.data_fraction, train_config.seed)
+        return encode_task(train_config, labelled, config, tokenizer).dataset(drawn, dev, test)
+    dataset = open_corpus(path, train_config.data_corpus, tokenizer)
+    if dataset.longest > limit:
+        raise InputError(
+            f"{path} has posts of up to {dataset.longest} tokens, and the model reads {limit}; "
+            f"prepare it again with --max-length {limit}"
+        )
+    if train_config.objective != ObjectiveKind.MASKED_TOKENS and len(dataset.labels) < 2:
+        raise InputError(
+            f"{dataset.name} in {path} has under two labels; "
+            "add posts, or prepare with a lower --min-label-count"
+        )
+    return dataset
+
+
+def encode_task(
+    train_config: TrainConfig, labelled: LabelledData, config: EncoderConfig, tokenizer: Tokenizer
+) -> EncodedData:
+    usual = _TEXT_LENGTH if labelled.examples[0].pair is None else _PAIR_LENGTH
+    return encode(
+        labelled, tokenizer, min(train_config.data_max_length or usual, config.max_length)
+    )
+
+
+def _read_labelled(train_config: TrainConfig, path: PathLike, older: bool) -> LabelledData:
+    if train_config.data_task in PCL_TASKS:
+        return read_pcl(path, train_config.data_task, train_config.data_split)
+    if train_config.data_task not in ("", OWN_TABLE):
+        return TASKS[train_config.data_task].read(path)
+    table = Table.open(path, ReadOptions(train_config.table.text_column))
+    labelled = read_splits(table, {}, Columns.named_in(vars(train_config.table)))
+    if not (train_config.table.keep_cues or older):
+        labelled = hide_giveaways(labelled)
+    if labelled.hidden_cues:
+        cues = " ".join(labelled.hidden_cues)
+        log.warning("these give a label away, and are hidden (see data.keep_cues): %s", cues)
+    return hold_out(labelled, [DEV], train_config.seed, near_copies=not older)
