@@ -77,8 +77,11 @@ class _Found(NamedTuple):
         others = set(table.columns) - {*taken}
         named = {table.find((name,)) for name in columns.labels}
         usual = {table.find(("split",))} & others - named
-        if not split and usual and others != usual:  # unless it has to hold the labels
-            taken.append(split := usual.pop())
+        if not split and usual:
+            (column,) = usual
+            # The only column that is left holds the labels, unless it begins with splits.
+            if others != usual or _names_splits(list(itertools.islice(table.rows(), 200)), column):
+                taken.append(split := column)
         labels = _label_columns(table, columns.labels, taken)
         return cls(table.text_column, labels, pair, split, group, weight, made_from)
 

@@ -91,8 +91,8 @@ class Devices:
             if not is_out_of_memory(error):
                 raise
             raise InputError(
-                f"the {self.kind} is out of memory; set --config.micro_batch_tokens lower "
-                f"(the default is {self.micro_batch_tokens}), or --config.recompute=true"
+                f"the {self.kind} is out of memory; choose a smaller model or length or, in a "
+                f"config, set micro_batch_tokens under {self.micro_batch_tokens} or recompute=true"
             ) from error
 
     def params_of(self, model: nnx.Module) -> Any:

@@ -23,17 +23,18 @@ class Embedder:
                 f"{folder.name} makes its embeddings with {config.unsupported}, which pragmax "
                 "lacks; embed with sentence-transformers, or choose another model"
             )
+        # A sentence encoder from elsewhere never learned our cleaning.
+        as_typed = (folder.path / MODULES).exists() and not folder.is_ours
+        self._clean = writable if as_typed else normalize
         pooling = folder.pooling
         if config.prefix and not config.pools_prefix:
-            prompt, _ = folder.tokenizer.encode(
-                [config.prefix], folder.config.max_length, mark_cues=False
+            tokenizer = config.prompt._replace(prefix="").apply(folder.tokenizer)
+            prompt, _ = tokenizer.encode(
+                [self._clean(config.prefix)], folder.config.max_length, mark_cues=False
             )
             pooling = dataclasses.replace(pooling, skipped=int(prompt.lengths[0]) - 1)
         self.encoder = BatchInference(folder, head=False, pooling=pooling)
         self._dense_layers = folder.dense_layers()
-        # A sentence encoder from elsewhere never learned our cleaning.
-        as_typed = (folder.path / MODULES).exists() and not folder.is_ours
-        self._clean = writable if as_typed else normalize
 
     def embed(self, texts: Sequence[str]) -> Float[np.ndarray, "texts width"]:
         pooled = self.encoder.on_examples([Example(self._clean(text), ()) for text in texts])

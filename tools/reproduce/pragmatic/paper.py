@@ -8,10 +8,10 @@ OWN_METRIC = "own"
 
 
 def published(task: str, model: str, at: float | str) -> float | None:
-    """In percent: macro-F1 `at` a fraction of the labels, or the task's `OWN_METRIC`."""
+    """Macro-F1 `at` a fraction of the labels, or the task's `OWN_METRIC`."""
     column = at if isinstance(at, str) else f"{100 * at:g}"
     figure = _rows().get((task, model), {}).get(column)
-    return float(figure) if figure else None
+    return float(figure) / 100 if figure else None
 
 
 def published_models() -> list[str]:

@@ -28,7 +28,7 @@ def draw_curves(results: BenchmarkResults, path: PathLike) -> None:
             (np.mean(scores), min(scores), max(scores)) if scores else (np.nan,) * 3
             for scores in seeds
         ]
-        mean, low, high = 100 * np.array(spans).T
+        mean, low, high = np.array(spans).T
         (line,) = axes.plot(percents, mean, marker="o", markersize=4, label=model)
         axes.fill_between(percents, low, high, color=line.get_color(), alpha=0.12, linewidth=0)
     for model, style in _PAPERS_LINES.items():

@@ -131,8 +131,8 @@ class BenchmarkResults:
                 if baseline.fraction == entry.fraction:
                     mean, low, high, p = bootstrap.difference(scores[entry], scores[baseline])
                     names = task, _percent(entry.fraction), entry.model, baseline.model
-                    interval = f"{100 * low:+.2f} to {100 * high:+.2f}"
-                    yield *names, f"{100 * mean:+.2f}", interval, f"{p:.3f}"
+                    interval = f"{low:+.4f} to {high:+.4f}"
+                    yield *names, f"{mean:+.4f}", interval, f"{p:.3f}"
 
 
 def _entry(run: Run) -> Entry:
@@ -153,11 +153,11 @@ def _percent(fraction: float) -> str:
 
 
 def _figure(value: float | None) -> str:
-    return "" if value is None else f"{value:.2f}"
+    return "" if value is None else f"{value:.4f}"
 
 
 def _spread(scores: Sequence[float]) -> str:
     if not scores:
         return ""
-    deviation = f" ± {100 * statistics.stdev(scores):.2f}" if len(scores) > 1 else ""
-    return f"{100 * statistics.mean(scores):.2f}{deviation} ({len(scores)})"
+    deviation = f" ± {statistics.stdev(scores):.4f}" if len(scores) > 1 else ""
+    return f"{statistics.mean(scores):.4f}{deviation} ({len(scores)})"
