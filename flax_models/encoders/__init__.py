@@ -12,6 +12,7 @@ from .recurrent.networks import NETWORKS
 
 _FILES = (
     "bert",
+    "distilbert",
     "ernie",
     "roberta",
     "xlm_roberta",
