@@ -14,6 +14,7 @@ _FILES = (
     "bert",
     "distilbert",
     "ernie",
+    "mpnet",
     "roberta",
     "xlm_roberta",
     "xlnet",
