@@ -14,6 +14,7 @@ _FILES = (
     "bert",
     "distilbert",
     "ernie",
+    "modernbert",
     "mpnet",
     "roberta",
     "xlm_roberta",
