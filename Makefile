@@ -5,13 +5,21 @@ INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constr
 # The install compiles nothing, so without cached bytecode every process would compile JAX anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint gpu install
+.PHONY: demo test test-slow test-all lint gpu install
 
 demo: install
 	$(BIN)/pragmax demo
 
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist worksteal
+
 test: lint
-	$(BIN)/pytest --numprocesses 2 --dist worksteal
+	$(PYTEST) -m "not slow"
+
+test-slow: $(VENV)/.dev-installed
+	$(PYTEST) -m slow
+
+test-all: lint
+	$(PYTEST)
 
 # With the `cuda` or `v100` extra installed: make gpu POSTS=tweets/
 GPU_TESTS := tests/flax_models tests/input_pipeline/test_masking.py tests/train/test_step.py tests/train/test_runs.py

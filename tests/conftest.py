@@ -10,6 +10,7 @@ if os.environ.setdefault("JAX_PLATFORMS", "cpu") == "cpu":  # `make gpu` names o
         "--xla_cpu_use_fusion_emitters=false --xla_cpu_parallel_codegen_split_count=1"
     )
 
+import filelock
 import hypothesis
 import jax
 import pytest
@@ -28,10 +29,33 @@ hypothesis.settings.register_profile("seeded", derandomize=True, database=None, 
 hypothesis.settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session")
+def shared_folder(tmp_path_factory):
+    """One for all the workers of this run."""
+    own = tmp_path_factory.getbasetemp()
+    return own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+
+
 @pytest.fixture(scope="session", autouse=True)
-def _own_cache(tmp_path_factory):
-    os.environ["PRAGMAX_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+def _own_cache(shared_folder):
+    os.environ["PRAGMAX_CACHE"] = str(shared_folder / "cache")
     keep_compilations()
+
+
+def made_once(folder, make):
+    with filelock.FileLock(folder.with_suffix(".lock")):
+        if not (folder / "made").exists():
+            folder.mkdir(exist_ok=True)
+            make(folder)
+            (folder / "made").touch()
+    return folder
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.get_closest_marker("real"):
+            item.add_marker("slow")
 
 
 @pytest.fixture(scope="session")
@@ -64,19 +88,17 @@ def corpus(tmp_path_factory, tiny):
 
 
 @pytest.fixture(scope="session")
-def classifier(tmp_path_factory, tiny):
+def classifier(shared_folder, tiny):
     """A run that has learned the labels of `samples.labelled_posts`."""
-    folder = tmp_path_factory.mktemp("classifier")
-    table = samples.write_csv(folder / "a.csv", [("text", "label"), *samples.labelled_posts(300)])
-    flags = [
-        f"--out={folder / 'run'}",
-        f"--init={tiny}",
-        "--learning-rate=3e-3",
-        "--epochs=5",
-        "--folds=2",
-    ]
-    assert main(["finetune", str(table), *flags]) == 0
-    return folder / "run"
+
+    def make(folder):
+        table = samples.write_csv(
+            folder / "a.csv", [("text", "label"), *samples.labelled_posts(300)]
+        )
+        flags = f"--init={tiny}", "--learning-rate=3e-3", "--epochs=5", "--folds=2"
+        assert main(["finetune", str(table), f"--out={folder / 'run'}", *flags]) == 0
+
+    return made_once(shared_folder / "classifier", make) / "run"
 
 
 @pytest.fixture

@@ -61,9 +61,28 @@ def interrupted_after(steps):
         yield
 
 
+# Runs `action` just before the nth file or folder whose path ends so is put in its place.
+AT_RENAME = """
+import itertools, os, re, resource, signal, sys
+seen = itertools.count(1)
+def hook(event, arguments):
+    matches = event == "os.rename" and re.search({pattern!r} + "$", str(arguments[1]))
+    if matches and next(seen) == {nth}:
+        {action}
+sys.addaudithook(hook)
+from pragmax.tools.cli import main
+sys.exit(main())
+"""
+KILL = "os.kill(os.getpid(), signal.SIGKILL)"
+
+
+def at_rename(pattern, nth, action=KILL):
+    return "-c", AT_RENAME.format(pattern=pattern, nth=nth, action=action)
+
+
 @contextlib.contextmanager
-def started(*words, **environment):
-    command = [sys.executable, "-m", "pragmax.tools", *map(str, words)]
+def started(*words, program=("-m", "pragmax.tools"), **environment):
+    command = [sys.executable, *program, *map(str, words)]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, env=os.environ | environment, **pipes) as process:
         try:

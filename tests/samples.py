@@ -89,7 +89,7 @@ def tiny_tokenizer(model_type="roberta", vocab_size=360):
     processors = tokenizers.processors
     tokenizer.post_processor = (
         processors.RobertaProcessing(("</s>", 2), ("<s>", 0), add_prefix_space=False)
-        if "roberta" in model_type
+        if "roberta" in model_type or model_type == "mpnet"
         else processors.BertProcessing(("</s>", 2), ("<s>", 0))
     )
     if model_type == "xlnet":
@@ -99,7 +99,9 @@ def tiny_tokenizer(model_type="roberta", vocab_size=360):
     return tokenizer
 
 
-def save_tiny_model(folder, model_type="roberta", auto=transformers.AutoModelForMaskedLM, **config):
+def save_tiny_model(
+    folder, model_type="roberta", auto=transformers.AutoModelForMaskedLM, seed=0, **config
+):
     """Saves a random PyTorch model, and returns it. No bias is left at zero, to hide a fault."""
     tokenizer = tiny_tokenizer(model_type)
     shape = {
@@ -115,7 +117,12 @@ def save_tiny_model(folder, model_type="roberta", auto=transformers.AutoModelFor
     if model_type == "xlnet":
         shape = {"vocab_size": shape["vocab_size"], "pad_token_id": 1}
         shape |= {"d_model": 32, "n_layer": 2, "n_head": 2, "d_inner": 48}
-    torch.manual_seed(0)
+    if model_type == "distilbert":
+        shape["hidden_dim"] = shape.pop("intermediate_size")
+    if model_type == "modernbert":
+        shape |= {"num_hidden_layers": 3, "local_attention": 8, "global_attn_every_n_layers": 2}
+        shape |= {"bos_token_id": 0, "cls_token_id": 0, "eos_token_id": 2, "sep_token_id": 2}
+    torch.manual_seed(seed)
     model = auto.from_config(transformers.AutoConfig.for_model(model_type, **shape | config))
     with torch.no_grad():
         for parameter in model.parameters():
@@ -204,3 +211,42 @@ def write_pcl(data, paragraphs=240):
     sentences = [("sentence",), *((text,) for text, _ in labelled_posts(60))]
     write_csv(data / "metaphor_mohx/sentences.csv", sentences)
     return data
+
+
+def save_sentence_encoder(folder, model_type="bert", mode="mean", after=(), prompt=None, **pooling):
+    """A tiny random one, saved by sentence-transformers itself. It reads 24 tokens."""
+    from sentence_transformers import SentenceTransformer
+    from sentence_transformers.sentence_transformer import modules
+
+    save_tiny_model(folder / "bare", model_type, transformers.AutoModel)
+    roles = {
+        f"{role}_token": token
+        for role, token in zip(("cls", "pad", "sep", "unk", "mask"), SPECIALS, strict=True)
+    }
+    inputs = ["input_ids", "attention_mask"]
+    tokenizer = transformers.PreTrainedTokenizerFast(
+        tokenizer_file=str(folder / "bare/tokenizer.json"), model_input_names=inputs, **roles
+    )
+    tokenizer.save_pretrained(folder / "bare")
+    layers = {
+        "dense": lambda: modules.Dense(32, 12),
+        "linear": lambda: modules.Dense(12, 8, bias=False, activation_function=torch.nn.Identity()),
+        "gelu": lambda: modules.Dense(32, 12, activation_function=torch.nn.GELU()),
+        "normalize": modules.Normalize,
+    }
+    first = modules.Transformer(str(folder / "bare"), max_seq_length=24, do_lower_case=bool(prompt))
+    stack = [first, modules.Pooling(32, mode, **pooling), *(layers[name]() for name in after)]
+    prompts = {"prompts": {"own": prompt}, "default_prompt_name": "own"} if prompt else {}
+    SentenceTransformer(modules=stack, **prompts).save(
+        str(folder / "encoder"), create_model_card=False
+    )
+    return folder / "encoder"
+
+
+def pipeline_probabilities(folder, inputs, labels, **settings):
+    classify = transformers.pipeline("text-classification", str(folder), top_k=None, **settings)
+    scores = (
+        {one["label"]: one["score"] for one in row}
+        for row in classify(inputs, truncation=True, batch_size=4)
+    )
+    return [[row[label] for label in labels] for row in scores]

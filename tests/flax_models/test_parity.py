@@ -1,15 +1,19 @@
 """Our models on packed rows, against PyTorch's on padded ones."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 import pytest
 import safetensors.numpy
 import torch
 import transformers
 
+import pragmax as pragmax_package
 from pragmax import InputError
 from pragmax.flax_models.convert import to_pytorch
+from pragmax.flax_models.encoders import TRANSFORMERS
 from pragmax.flax_models.heads import HeadKind
-from pragmax.train.inference.batch_inference import BatchInference
 from pragmax.train.model_io.folder import ModelFolder
 
 import samples
@@ -19,7 +23,11 @@ FAMILIES = {
     "xlm-roberta": {"hidden_act": "gelu_new"},
     "bert": {},
     "ernie": {"use_task_id": True, "hidden_act": "relu"},
+    "distilbert": {},
+    "mpnet": {},
+    "modernbert": {"classifier_pooling": "mean"},
 }
+EVERY_BIAS = dict.fromkeys(("attention_bias", "mlp_bias", "norm_bias", "classifier_bias"), True)
 TEXTS = ["tea", "the bus was late again 😡 #fedup", "my cat is so lovely today and very grey"]
 
 
@@ -28,9 +36,13 @@ def assert_agree(ours, theirs, tolerance=1e-4):
         np.testing.assert_allclose(post, reference[: len(post)], rtol=0, atol=tolerance)
 
 
-@pytest.mark.parametrize("family", FAMILIES)
-def test_masked_token_logits_agree(tmp_path, family):
-    theirs = samples.save_tiny_model(tmp_path, family, **FAMILIES[family])
+def test_every_family_is_tested():
+    assert {*FAMILIES, "xlnet"} == TRANSFORMERS.keys()
+
+
+@pytest.mark.parametrize(("family", "config"), [*FAMILIES.items(), ("modernbert", EVERY_BIAS)])
+def test_masked_token_logits_agree(tmp_path, family, config):
+    theirs = samples.save_tiny_model(tmp_path, family, **config)
     folder = ModelFolder.open(str(tmp_path))
     posts = samples.encode(folder.tokenizer, TEXTS)
     assert_agree(samples.outputs_by_post(folder.load(), posts), theirs(**samples.padded(posts))[0])
@@ -43,12 +55,23 @@ def test_classifiers_of_pairs_agree_and_their_weights_come_back_unchanged(tmp_pa
     folder, topics = ModelFolder.open(str(tmp_path)), ["rain", "the train", "a"]
     inputs = transformers.PreTrainedTokenizerFast(
         tokenizer_file=str(tmp_path / "tokenizer.json"), pad_token="<pad>"
-    )(TEXTS, topics, padding=True, return_token_type_ids=True, return_tensors="pt")
+    )(
+        TEXTS,
+        topics,
+        padding=True,
+        return_token_type_ids=family in ("bert", "ernie"),
+        return_tensors="pt",
+    )
     model = folder.load()
     ours = samples.outputs_by_post(model, samples.encode(folder.tokenizer, TEXTS, topics))
     assert_agree([post[0] for post in ours], theirs(**inputs).logits)
     np.testing.assert_equal(
-        to_pytorch(model), {k: v.numpy() for k, v in theirs.state_dict().items()}
+        to_pytorch(model),
+        {
+            k: v.numpy()
+            for k, v in theirs.state_dict().items()
+            if "pooler" not in k or family != "mpnet"
+        },
     )
 
 
@@ -139,10 +162,83 @@ def test_a_head_is_kept_only_when_its_kind_and_labels_match(classifier):
     assert kept(HeadKind.CLASSIFIER, labels[::-1]) == kept(HeadKind.SURROGATE, labels) == encoder
 
 
-def test_a_sentence_vector_is_the_mean_of_its_tokens_states(tmp_path):
-    theirs = samples.save_tiny_model(tmp_path, "bert", transformers.AutoModel)
+@pytest.mark.parametrize("family", ["mpnet", "modernbert"])
+def test_far_tokens_agree_in_a_row_too_long_to_keep_its_attention(tmp_path, family):
+    theirs = samples.save_tiny_model(tmp_path, family, max_position_embeddings=700)
     folder = ModelFolder.open(str(tmp_path))
-    posts = samples.encode(folder.tokenizer, TEXTS)
-    ours = BatchInference(folder.with_pooling("mean"), head=False).all(posts)
-    states = zip(theirs(**samples.padded(posts))[0], posts.lengths, strict=True)
-    assert_agree(ours, torch.stack([post[:length].mean(dim=0) for post, length in states]))
+    posts = samples.encode(
+        folder.tokenizer, [*TEXTS, " ".join(samples.raw_posts(20))], max_length=560
+    )
+    assert posts.lengths[-1] > 300
+    assert_agree(
+        samples.outputs_by_post(folder.load(), posts, 576), theirs(**samples.padded(posts))[0]
+    )
+
+
+@pytest.mark.parametrize(
+    ("family", "pretrained"), [("bert", "bert.pooler.dense"), ("modernbert", "head.dense")]
+)
+def test_a_new_label_head_starts_from_what_was_pretrained_even_after_masking(
+    pragmax, launch, tmp_path, family, pretrained
+):
+    auto = (
+        transformers.AutoModelForPreTraining
+        if family == "bert"
+        else transformers.AutoModelForMaskedLM
+    )
+    stored = samples.save_tiny_model(tmp_path / "base", family, auto).state_dict()[
+        f"{pretrained}.weight"
+    ]
+    samples.tiny_tokenizer().save(str(tmp_path / "base/tokenizer.json"))
+    pragmax(
+        *launch("pm:naive", tmp_path / "pm", init_from=tmp_path / "base", steps=2, learning_rate=0)
+    )
+    for name in ("base", "pm"):
+        folder = ModelFolder.open(str(tmp_path / name))
+        model = folder.load_with_head(HeadKind.CLASSIFIER, ("a", "b"), "float32", seed=0)
+        np.testing.assert_equal(np.asarray(model.head.dense.weight[...]), stored.numpy())
+
+
+def test_an_unknown_family_or_setting_is_named(tmp_path):
+    samples.save_tiny_model(tmp_path, "modernbert")
+    config = json.loads((tmp_path / "config.json").read_text())
+    for change, named in [
+        ({"model_type": "gpt2"}, "model_type is 'gpt2'.* distilbert"),
+        ({"hidden_activation": "silu"}, "hidden_activation is 'silu'"),
+        ({"rope_scaling": {"rope_type": "yarn"}}, "rope_type is 'yarn'"),
+    ]:
+        (tmp_path / "config.json").write_text(json.dumps(config | change))
+        with pytest.raises(InputError, match=named):
+            ModelFolder.open(str(tmp_path))
+
+
+@pytest.mark.real
+@pytest.mark.parametrize(
+    "name",
+    [
+        "answerdotai/ModernBERT-base",
+        "distilbert/distilbert-base-uncased",
+        "sentence-transformers/all-mpnet-base-v2",
+    ],
+)
+@torch.no_grad()
+def test_real_hidden_states_agree_to_four_places(name):
+    folder = ModelFolder.open(name).with_pooling("first")
+    sample = json.loads(
+        (Path(pragmax_package.__file__).parent / "tools/demo_sample.json").read_text("utf-8")
+    )
+    sentences = [text for one in sample["emotions"].values() for text in one["test"]]
+    posts = samples.encode(folder.tokenizer, [*TEXTS, " ".join(sentences)], max_length=200)
+    assert posts.lengths[-1] > 130, "past the local window, and past the farthest bucket"
+    model = folder.load_with_head(None, (), "float32", seed=0)
+    ours = samples.outputs_by_post(model, posts, 256)
+    theirs = (
+        transformers.AutoModel.from_pretrained(folder.path)
+        .eval()(**samples.padded(posts))[0]
+        .numpy()
+    )
+    for post, reference in zip(ours, theirs, strict=True):
+        # At a few tokens ModernBERT magnifies rounding so much that PyTorch's own kernels differ.
+        errors = np.abs(post - reference[: len(post)]).max(axis=-1)
+        assert (np.quantile(errors, 0.9) if "Modern" in name else errors.max()) < 1e-4
+        assert errors.max() < 1e-2

@@ -9,6 +9,8 @@ import pytest
 import transformers
 
 import pragmax as library
+from pragmax.train.model_io.folder import ModelFolder
+from pragmax.train.run.base_model import open_base_model
 
 import samples
 from runs import logged, results
@@ -105,3 +107,21 @@ def test_an_experiment_keeps_its_results_and_takes_another_seed(pragmax, stored)
     pragmax(*stored["commands"]["experiment"].split(), "--seeds=2")
     first, second = samples.read_csv(Path("experiment/results.csv"))
     assert (first, second["seed"]) == (before, "1")
+
+
+def test_an_unfinished_run_reads_a_sentence_encoder_at_its_first_token_as_it_did(pragmax, stored):
+    Path("base/modules.json").write_text(
+        json.dumps([{"type": "Transformer", "path": ""}, {"type": "Pooling", "path": "1_Pooling"}])
+    )
+    Path("base/1_Pooling").mkdir()
+    Path("base/1_Pooling/config.json").write_text('{"pooling_mode_mean_tokens": true}')
+    assert ModelFolder.open("base").pooling.mode == "mean"
+    pragmax(*stored["commands"]["table"].split())
+    found = [line["loss"] for line in logged(Path("table"))]
+    assert found[:8] == pytest.approx(stored["losses"]["table"]["table"][:8], rel=1e-3)
+
+
+def test_a_new_network_has_the_fingerprint_that_its_unfinished_runs_stored(tmp_path):
+    (tmp_path / "glove.txt").write_text("tea 1 2\n. 2 1\n")
+    config = samples.train_config(network="hahnn", word_vectors=str(tmp_path / "glove.txt"))
+    assert open_base_model(config).fingerprint() == "dcd991acc18d5c0ca192ea39"

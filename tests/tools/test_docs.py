@@ -1,26 +1,32 @@
 """The docs against the product: their commands parse, and their links lead somewhere."""
 
+import inspect
 import re
 import shlex
 from pathlib import Path
 
 import pytest
 
+import pragmax
 from pragmax.configs.loader import load_stages
 from pragmax.tools import cli, options
 
 ROOT = Path(__file__).parents[2]
+VARIABLES = {"$2": "sft:emoji", "$half": "--config.precision=bfloat16"}
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def shown_commands():
-    """In shell blocks, and in the examples of `--help` and configs, unless they have variables."""
+    """In shell blocks, and in the examples of `--help` and configs. Most variables become 1."""
     texts = [it for page in PAGES for it in re.findall(r"(?s)```sh\n(.*?)```", read(page))]
     for path in (*ROOT.glob("tools/commands/*.py"), *ROOT.glob("configs/*.py")):
         texts.append(read(path).split('"""')[1])
     joined = re.sub(r"\\+\n", " ", "\n".join(texts))
     found = re.findall(r"(?m)(?:^ *|\| )pragmax ([^|>\n]*)", joined)
-    return [shlex.split(command, comments=True) for command in found if "$" not in command]
+    filled = (
+        re.sub(r"\$\w+", lambda name: VARIABLES.get(name[0], "1"), command) for command in found
+    )
+    return [shlex.split(command, comments=True) for command in filled]
 
 
 def read(path):
@@ -32,7 +38,9 @@ def test_every_command_shown_has_real_flags_and_config_keys():
     assert {words[0] for words in commands} == set(cli._COMMANDS)
     for words in commands:
         arguments = cli._parse(words)
-        config = "downstream" if words[0] == "reproduce" else getattr(arguments, "config", None)
+        config = getattr(arguments, "config", None)
+        if words[0] == "reproduce":
+            config = "pcl:a" if words[1] == "pcl" else "downstream"
         if config:
             load_stages(config, options.overrides(arguments.overrides))
 
@@ -45,3 +53,14 @@ def test_every_link_leads_to_a_file_and_a_heading(page):
         if anchor:
             titles = re.findall(r"(?m)^#+ (.*)", read(target).lower())
             assert anchor in [re.sub(r"[^\w -]", "", it).replace(" ", "-") for it in titles]
+
+
+def test_the_python_reference_has_every_name_and_every_keyword():
+    page = read(ROOT / "docs/python.md")
+    members = (name for name in vars(pragmax.Model) if not name.startswith("_"))
+    keywords = inspect.signature(pragmax.finetune).parameters
+    assert not [
+        name
+        for name in (*pragmax.__all__, *members, *keywords)
+        if not re.search(rf"`(\w+\.)?{name}\b", page)
+    ]

@@ -94,6 +94,7 @@ def test_several_labels_are_learned_predicted_and_exported(pragmax, tiny, tmp_pa
 @pytest.mark.parametrize(
     ("posts", "objective", "more"), [(6000, "joint", []), (400, "masked_tokens", ["--clean"])]
 )
+@pytest.mark.slow
 def test_adapting_takes_the_joint_loss_if_enough_posts_end_in_a_cue(
     pragmax, refusal, tiny, tmp_path, posts, objective, more
 ):
@@ -267,6 +268,7 @@ def test_wrong_labels_come_first_and_the_corrected_table_trains_again(
     assert scores(tmp_path / "again")["accuracy"] > scores(tmp_path / "run")["accuracy"]
 
 
+@pytest.mark.slow
 def test_adapting_is_fixed_by_its_seed_and_reads_any_encoding_and_language(
     pragmax, tiny, tmp_path, monkeypatch
 ):

@@ -52,12 +52,14 @@ def files(folder):
     return {path.relative_to(folder) for path in folder.rglob("*") if path.is_file()}
 
 
+@pytest.mark.slow
 def test_the_wheel_holds_every_module_and_data_file(installed):
     assert (installed / "site/pragmax/py.typed").exists()
     for name in FOLDERS:
         assert files(installed / "site/pragmax" / name) == files(installed / "source" / name)
 
 
+@pytest.mark.slow
 def test_the_demo_runs_from_the_wheel(installed, tiny, tmp_path):
     environment = os.environ | {
         "PYTHONPATH": str(installed / "site"),

@@ -94,13 +94,13 @@ def test_a_tpu_is_made_if_need_be_and_gets_the_code_and_every_value_whole(
 
 
 @pytest.mark.parametrize(("nodes", "tasks", "joining"), [(1, 1, []), (2, 4, ["--multihost"])])
-def test_slurm_gets_every_value_whole(pragmax, calls, nodes, tasks, builder):
+def test_slurm_gets_every_value_whole(pragmax, calls, nodes, tasks, joining):
     run = ["--config=pm", f"--config.data.path={HOSTILE}", "--workdir=my runs"]
     pragmax("launch", "slurm", f"--nodes={nodes}", "--gpus=4", f"--sbatch=comment={HOSTILE}", *run)
     (options,) = calls("sbatch")
     assert {f"--ntasks-per-node={tasks}", "--gpus-per-node=4", f"--comment={HOSTILE}"} < {*options}
     train = [sys.executable, "-m", "pragmax.tools", "train"]
-    assert calls("srun") == [["--kill-on-bad-exit", *train, *run, *builder]]
+    assert calls("srun") == [["--kill-on-bad-exit", *train, *run, *joining]]
 
 
 def test_a_printed_script_is_sound_and_is_not_run(pragmax, calls):

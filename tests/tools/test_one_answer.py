@@ -60,6 +60,7 @@ def assert_one_honest_answer(pragmax, run, posts, share, tmp_path, label="rare")
         ),
     ],
 )
+@pytest.mark.slow
 def test_a_rare_class_keeps_its_share_whatever_the_loss(
     pragmax, classifier, tmp_path, flags, others
 ):

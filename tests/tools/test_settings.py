@@ -215,6 +215,7 @@ def trainer(config, keys):
     return lambda out, change: run_stages({"": settings | change}, out)
 
 
+@pytest.mark.slow
 def test_every_key_of_the_loop_acts(outcome, files):
     keys = {"init_from": str(files / "base"), "data.path": str(files / "table.csv"), "epochs": 2}
     # At this rate dev gets worse at once, so that patience matters.
@@ -223,6 +224,7 @@ def test_every_key_of_the_loop_acts(outcome, files):
 
 
 @pytest.mark.parametrize("config", ["pm:naive", "sft:emoji", "joint:hashtag", "downstream:table"])
+@pytest.mark.slow
 def test_every_other_key_acts_or_is_refused(outcome, files, corpus, config):
     path = files / "table.csv" if config == "downstream:table" else corpus
     run = trainer(config, {"init_from": str(files / "base"), "data.path": str(path), "steps": 2})
@@ -232,6 +234,7 @@ def test_every_other_key_acts_or_is_refused(outcome, files, corpus, config):
 
 
 @pytest.mark.parametrize("usual", [{"frozen": True}, {"epochs": 1}], ids=["frozen", "tuned"])
+@pytest.mark.slow
 def test_every_option_of_finetune_acts_or_is_refused(outcome, files, usual):
     def run(out, change):
         library.finetune(files / "table.csv", out=out, **{"init": files / "base"} | usual | change)

@@ -10,6 +10,7 @@ from pragmax.tools.speed.race import summarise
 import samples
 
 
+@pytest.mark.slow
 def test_both_sides_run_at_toy_size(pragmax, tiny, tmp_path):
     (tmp_path / "a.txt").write_text("\n".join(samples.raw_posts(200)), encoding="utf-8")
     toy = ["--init", tiny, "--batch-size=4", "--turns=2", "--steps-a-turn=1"]

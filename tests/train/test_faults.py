@@ -3,12 +3,9 @@
 import asyncio
 import gc
 import os
-import random
 import re
-import resource
 import shutil
 import signal
-import time
 
 import numpy as np
 import pytest
@@ -17,48 +14,38 @@ import tensorstore
 from pragmax.train.quiet import quieten_orbax
 from pragmax.train.step import TrainStep
 
-from runs import logged, results, rewind, started, steps_logged, wait_until, weights
+from runs import at_rename, logged, results, rewind, started, steps_logged, wait_until, weights
 
-KILLS = int(os.environ.get("PRAGMAX_KILLS", "3"))
 SHORT = {"steps": 6, "log_every": 1, "checkpoint_every": 3}
 
 
-def test_a_run_killed_again_and_again_ends_bit_for_bit_as_an_unbroken_one(launch, tmp_path):
-    keys = {"steps": 12 * KILLS + 40, "log_every": 1, "eval_every": 5, "data.limit": 200}
+@pytest.mark.slow
+def test_a_run_killed_inside_each_kind_of_save_ends_bit_for_bit_as_an_unbroken_one(
+    launch, tmp_path
+):
+    keys = {"steps": 20, "log_every": 1, "eval_every": 5, "data.limit": 200}
     unbroken, broken = tmp_path / "unbroken", tmp_path / "broken"
     with started(*launch("pm:naive", unbroken, **keys)) as process:
         assert process.wait() == 0, process.stderr.read()
-    command, draw, inside_a_save = (
-        launch("pm:naive", broken, checkpoint_every=3, **keys),
-        random.Random(0),
-        0,
-    )
-
-    def saving():
-        return any(broken.glob("checkpoints/*tmp*"))
-
-    for kill in range(KILLS):
-        with started(*command) as process:
-            beyond = steps_logged(broken) + draw.randint(1, 5)
-            wait_until(lambda beyond=beyond: steps_logged(broken) >= beyond, process)
-            if kill % 2 == 0:
-                wait_until(saving, process)
-            time.sleep(draw.uniform(0, 0.3 if kill % 2 else 0.02))
-        assert process.returncode == -signal.SIGKILL
-        inside_a_save += saving()
+    command = launch("pm:naive", broken, checkpoint_every=3, **keys)
+    for saved, left in [
+        (r"checkpoints/\d+", "checkpoints/*tmp*"),
+        ("model.safetensors", "model/.*.partial"),
+    ]:
+        with started(*command, program=at_rename(saved, nth=2)) as process:
+            assert process.wait() == -signal.SIGKILL, process.stderr.read()
+        assert any(broken.glob(left))
     with started(*command) as process:
         assert process.wait() == 0, process.stderr.read()
-
-    print(f"{inside_a_save} of {KILLS} kills fell inside a save")
-    assert inside_a_save
     np.testing.assert_equal(weights(broken), weights(unbroken))
     assert (logged(broken), results(broken)) == (logged(unbroken), results(unbroken))
-    assert not list(broken.rglob("*.partial"))
+    assert not [*broken.rglob("*.partial"), *broken.glob("checkpoints/*tmp*")]
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+@pytest.mark.slow
 def test_a_signal_saves_the_step_and_a_busy_workdir_is_refused(refusal, launch, tmp_path, number):
-    command = launch("pm:naive", tmp_path, steps=99, batch_size=400, log_every=1)
+    command = launch("pm:naive", tmp_path, steps=10**6, checkpoint_every=10**6, log_every=1)
     with started(*command) as process:
         wait_until(lambda: steps_logged(tmp_path), process)
         process.send_signal(signal.SIGSTOP)
@@ -104,18 +91,17 @@ def test_a_damaged_checkpoint_is_passed_over_for_the_one_before(pragmax, refusal
     assert "no checkpoint in" in refusal(*command)
 
 
-@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
+@pytest.mark.slow
 def test_a_disk_that_takes_no_more_stops_the_run_and_leaves_the_last_checkpoint_whole(
     pragmax, launch, tmp_path
 ):
-    command = launch("sft:emoji", tmp_path, **SHORT | {"steps": 30})
-    with started(*command) as process:
-        wait_until(lambda: steps_logged(tmp_path) > 3, process)
-        resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (20_000, 20_000))
+    command = launch("sft:emoji", tmp_path, **SHORT | {"steps": 9})
+    limit = "resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))"
+    with started(*command, program=at_rename("checkpoints/3", 1, limit)) as process:
         said = process.communicate()[1]
     assert (process.returncode, "Traceback" in said) == (2, False), said
-    whole = re.search(r"File too large.*free some space.*from step (\d+)\n\Z", said)
-    assert f"resuming from step {whole[1]}" in pragmax(*command).err
+    assert re.search(r"File too large.*free some space.*from step 3\n\Z", said)
+    assert "resuming from step 3" in pragmax(*command).err
 
 
 @pytest.mark.parametrize("precision", ["float32", "float16"])

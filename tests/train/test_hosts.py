@@ -38,6 +38,7 @@ def finish(processes, status=0):
     return said
 
 
+@pytest.mark.slow
 def test_a_checkpoint_moves_between_one_four_and_eight_devices(
     pragmax, launch, tmp_path, monkeypatch
 ):
@@ -57,6 +58,7 @@ def test_a_checkpoint_moves_between_one_four_and_eight_devices(
         assert_same_run(tmp_path / "moved", tmp_path / "unbroken")
 
 
+@pytest.mark.slow
 def test_two_processes_train_to_one_result_and_trade_checkpoints_with_one(
     pragmax, launch, tmp_path
 ):
@@ -84,6 +86,7 @@ def test_two_processes_train_to_one_result_and_trade_checkpoints_with_one(
     assert_same_run(paired, alone)
 
 
+@pytest.mark.slow
 def test_sigterm_to_one_process_saves_and_stops_both(launch, tmp_path):
     command = launch("sft:emoji", tmp_path, steps=100_000, log_every=1, checkpoint_every=100_000)
     with two_processes(command, command) as processes:
@@ -93,6 +96,7 @@ def test_sigterm_to_one_process_saves_and_stops_both(launch, tmp_path):
     assert (tmp_path / f"checkpoints/{steps_logged(tmp_path)}").exists()
 
 
+@pytest.mark.slow
 def test_bad_input_on_one_host_stops_both(launch, tmp_path):
     sound, faulty = (launch("pm:naive", tmp_path, **keys) for keys in ({}, {"data.path": "absent"}))
     with two_processes(sound, faulty) as processes:
@@ -100,9 +104,12 @@ def test_bad_input_on_one_host_stops_both(launch, tmp_path):
     assert "on host 1: absent is not a corpus" in first[1]
 
 
-def test_the_gpus_of_several_machines_make_one_mesh(monkeypatch):
-    gpus = [
-        mock.Mock(id=n, platform="gpu", device_kind="V100", slice_index=n // 2) for n in range(4)
-    ]
-    monkeypatch.setattr("pragmax.train.hardware.devices.Mesh", lambda line, *_, **__: list(line))
-    assert Devices.of(gpus).mesh == gpus
+def test_the_gpus_of_several_machines_make_one_mesh_and_a_host_feeds_its_own():
+    def gpu(number):
+        machine = {"slice_index": number // 2, "process_index": 1 - number // 2}
+        return mock.Mock(
+            spec=["id", *machine], id=number, platform="gpu", device_kind="V100", **machine
+        )
+
+    devices = Devices.of([gpu(number) for number in range(4)])
+    assert (devices.count, devices.kind, devices.local_shards) == (4, "V100", [2, 3])

@@ -47,6 +47,7 @@ def test_a_fault_in_the_second_stage_is_found_before_the_first_runs(refusal, lau
 
 
 @pytest.mark.parametrize("precision", ["bfloat16", "float16"])
+@pytest.mark.slow
 def test_a_resumed_run_ends_bit_for_bit_as_an_unbroken_one(
     pragmax, attempt, launch, tmp_path, precision
 ):
@@ -71,10 +72,11 @@ def test_another_run_or_other_files_in_the_workdir_are_left_alone(
     assert "already exists" in refusal(*launch("sft:emoji", tmp_path, steps=6))
 
 
+@pytest.mark.slow
 def test_the_papers_batch_of_8192_runs_on_one_device(pragmax, launch, tmp_path, tiny):
     (tmp_path / "posts.txt").write_text("\n".join(samples.raw_posts(9000)), encoding="utf-8")
     pragmax("prepare", tmp_path / "posts.txt", "--out", tmp_path / "corpus", "--tokenizer", tiny)
-    assert Manifest.gather_indices(tmp_path / "corpus").sizes["naive"]["train"] > 8192
+    assert Manifest.read(tmp_path / "corpus").sizes["naive"]["train"] > 8192
     keys = {"data.path": tmp_path / "corpus", "batch_size": 8192, "steps": 1}
     assert "1 steps of 8,192" in pragmax(*launch("pm:naive", tmp_path / "run", **keys)).err
     run = results(tmp_path / "run")
@@ -82,6 +84,7 @@ def test_the_papers_batch_of_8192_runs_on_one_device(pragmax, launch, tmp_path, 
     assert run["dev"]["loss"] < run["dev_before"]["loss"]
 
 
+@pytest.mark.slow
 def test_a_long_run_over_many_lengths_compiles_few_steps(pragmax, launch, tmp_path, caplog):
     with jax.log_compiles(), caplog.at_level(logging.WARNING, "jax"):
         pragmax(*launch("rm:naive", tmp_path, steps=250))

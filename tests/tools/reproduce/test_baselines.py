@@ -71,6 +71,7 @@ def test_pickled_weights_are_read_and_nothing_else_in_a_pickle_is(tmp_path):
         ModelFolder.open(str(tmp_path))
 
 
+@pytest.mark.slow
 def test_document_vectors_are_the_same_in_every_process():
     code = (
         "from pragmax.tools.reproduce.pcl.comparisons.composite import DocumentVectors;"

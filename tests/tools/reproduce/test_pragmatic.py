@@ -56,7 +56,7 @@ def test_a_stopped_benchmark_goes_on_and_the_rate_is_chosen_on_dev(
     assert (untrained["chosen"], trained["chosen"]) == ("False", "True")
     assert float(trained["macro_f1"]) > 0.8
     tables = (tmp_path / "out/tables.md").read_text()
-    assert f"| emotion | 100% | {100 * float(trained['macro_f1']):.2f} (1) | 77.99 |" in tables
+    assert f"| emotion | 100% | {float(trained['macro_f1']):.4f} (1) | 0.7799 |" in tables
     assert not list((tmp_path / "out").rglob("*.safetensors"))
     assert "steps was 40, and is 41" in refusal(*command, "--steps=41")
 
@@ -73,12 +73,12 @@ def test_few_shot_is_split_among_jobs_and_compared(
     assert len({(row["model"], row["fraction"], row["seed"]) for row in rows}) == len(rows) == 12
     assert {row["fraction"]: row["train_rows"] for row in rows} == {"0.1": "10", "0.5": "48"}
 
-    plain, taught = ([100 * float(row["macro_f1"]) for row in rows[at : at + 3]] for at in (0, 3))
+    plain, taught = ([float(row["macro_f1"]) for row in rows[at : at + 3]] for at in (0, 3))
     tables = (tmp_path / "out/tables.md").read_text()
-    assert f"| 10% | {statistics.mean(plain):.2f} ± {statistics.stdev(plain):.2f} (3) |" in tables
+    assert f"| 10% | {statistics.mean(plain):.4f} ± {statistics.stdev(plain):.4f} (3) |" in tables
     gain = statistics.mean(taught) - statistics.mean(plain)
-    assert gain > 10
-    assert f"| emotion | 10% | taught | plain | {gain:+.2f} |" in tables
+    assert gain > 0.1
+    assert f"| emotion | 10% | taught | plain | {gain:+.4f} |" in tables
     assert (tmp_path / "out/few-shot.png").read_bytes().startswith(b"\x89PNG")
     assert "other weights" in refusal(*reproduce("few-shot", *flags, "--init", f"taught={tiny}"))
 
@@ -135,7 +135,7 @@ def test_a_bad_experiment_is_refused_before_it_starts(
 )
 def test_the_published_figures_have_the_papers_means(tasks, model, at, mean):
     figures = [published(task.name, model, at) for task in tasks]
-    assert statistics.mean(figures) == pytest.approx(mean, abs=0.006)
+    assert 100 * statistics.mean(figures) == pytest.approx(mean, abs=0.006)
 
 
 def test_latex_is_escaped():

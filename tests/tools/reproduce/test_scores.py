@@ -28,6 +28,7 @@ def guesses(true, labels, right, seed):
 
 
 @pytest.mark.parametrize("name", OFFICIAL)
+@pytest.mark.slow
 def test_tweetevals_predictions_get_its_official_scores(public_data, tmp_path, name):
     task, shipped = TASKS[f"tweeteval_{name}"], public_data / "tweeteval/predictions"
     folder = f"tweeteval/datasets/{name}"

@@ -61,6 +61,7 @@ def test_a_post_keeps_all_its_closing_cues_as_labels_and_none_in_its_text(corpus
 
 
 @pytest.mark.parametrize("config", ["sft:closing", "joint:emoji"])
+@pytest.mark.slow
 def test_each_learns_and_leaves_a_surrogate_model(pragmax, launch, tmp_path, config):
     pragmax(*launch(config, tmp_path, steps=600))
     run = results(tmp_path)
