@@ -331,3 +331,24 @@ def test_the_surrogate_softmax_scores_63000_labels_as_pytorch_does(tiny, tokeniz
     loss = torch.nn.functional.cross_entropy(logits, labels).item()
     expected = {"loss": loss, "top1": 2 / 8, "top5": 5 / 8}
     assert train_step.evaluate(model, batches, KEY) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("family", ["distilbert", "mpnet", "modernbert"])
+def test_a_familys_gradients_agree_with_pytorch(tmp_path, tokenizer, family):
+    keys = {
+        "distilbert": dict.fromkeys(("dropout", "attention_dropout", "seq_classif_dropout"), 0.0),
+        "mpnet": NO_DROPOUT,
+        "modernbert": {"classifier_pooling": "mean"},
+    }[family]
+    auto = transformers.AutoModelForSequenceClassification
+    theirs = samples.save_tiny_model(
+        tmp_path, family, auto, id2label=dict(enumerate(LABELS)), **keys
+    )
+    objective, posts = Classification(LABELS), some_posts(tokenizer, 8)
+    theirs(**pytorch_inputs(posts, objective, KEY)).loss.backward()
+    train_step, state = start(tmp_path, objective)
+    _, gradient = train_step.gradient(state, pack(posts, objective), KEY)
+    ours = to_pytorch(train_step.model(dataclasses.replace(state, params=gradient)))
+    assert_close(
+        ours, {name: value.grad.numpy() for name, value in theirs.named_parameters()}, 2e-6
+    )
