@@ -1,1 +1,1 @@
-"""Recipes as ml_collections files, launched by name: `pm:emoji_any`."""
+"""Configs as ml_collections files, launched by name: `pm:emoji_any`."""

@@ -1,4 +1,4 @@
-"""The keys that every recipe shares, at the paper's settings. docs/training.md explains each."""
+"""The keys that every config shares, at the paper's settings. docs/training.md explains each."""
 
 from ml_collections import ConfigDict
 from ml_collections.config_dict import placeholder

@@ -179,7 +179,7 @@ class _RunOptions:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class FinetuneOptions(TrainingOptions, TableOptions, _RunOptions):
-    """None is chosen by the table and the model."""
+    """An option that is None is chosen to suit the table and the model."""
 
     adapt: Sequence[str] = option(
         (),
@@ -201,7 +201,7 @@ class FinetuneOptions(TrainingOptions, TableOptions, _RunOptions):
 
     @classmethod
     def from_keywords(cls, **keywords: Any) -> Self:
-        """In Python a path may stand for a text, and one value or a list for either."""
+        """Takes a path for a string, and one value or a list where a flag takes several."""
         for name, declaration in declared(cls).items():
             if declaration.kind is str and (value := keywords.get(name)) is not None:
                 texts = [str(part) for part in (value if _is_list(value) else [value])]

@@ -63,7 +63,7 @@ class StoredWeights:
         table, prefix = variant.weight_names, self.family.weight_prefix
         params = {
             _pytorch_name(path, table).format(prefix=prefix): param
-            for path, param in _parameters(head.variant())
+            for path, param in _parameters(head.family_head())
             if path[0] in variant.pretrained
         }
         if all(map(self.find, params)):

@@ -18,7 +18,7 @@ from .pooling import POOLINGS
 
 
 class Encoder(nnx.Module):
-    """It calls its stack `layers`, by which the optimizer sets their learning rates."""
+    """Its stack must be named `layers`, for the optimizer to set a rate for each."""
 
     recompute = False  # keep only each layer's input, and redo the rest for the gradient
 
@@ -74,6 +74,6 @@ class Family:
     # PyTorch's name for each module or lone parameter of the encoder. `*` is a layer's number.
     weight_names: Mapping[str, str] = dataclasses.field(default_factory=dict)
     tokenizer_settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)
-    # The poolings that its classifier has there, each with the keys of config.json that choose it
+    # The poolings of its classifier in transformers, with the keys of config.json that choose each
     classifier_poolings: Mapping[str, Mapping[str, Any]] = dataclasses.field(default_factory=dict)
     mean_layer: MeanLayer | None = None  # gives mean pooling to a classifier that lacks it

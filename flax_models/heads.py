@@ -74,10 +74,10 @@ class Head(nnx.Module):
         """Logits, or a record of them. `indices` are of tokens, or of posts' first tokens."""
         raise NotImplementedError
 
-    def logits_in(self, outputs: Any) -> Float[Array, "slots outputs"]:
+    def logits_from(self, outputs: Any) -> Float[Array, "slots outputs"]:
         return outputs
 
-    def variant(self) -> Any:
+    def family_head(self) -> Any:
         """The part of it that is its family's `HeadVariant`."""
         return self
 
@@ -150,14 +150,14 @@ class LabelHead(Head):
         return jnp.tanh(self.dense(x))
 
     def standardize(self, inputs: Float[np.ndarray, "posts hidden"], spread: float) -> None:
-        """Sets `features` to be nearly linear in these inputs, each with a small `spread`."""
+        """Sets `features` to be nearly linear in these inputs, with `spread` as its deviation."""
         self.dense.assign(*standardizing(inputs, spread))
 
     def rescale(self, scale: float, shifts: Float[np.ndarray, "#labels"]) -> None:
         """From now on, its logits are `scale * logits + shifts`."""
         weight, bias = self.output.weight, self.output.bias
         assert bias is not None
-        if scale != 1 or shifts.any():  # in NumPy, as only one host of several may be here
+        if scale != 1 or shifts.any():  # in NumPy, since only the first host saves
             scaled = np.asarray(weight[...]) * np.float32(scale)
             self.output.assign(scaled, np.asarray(bias[...], float) * scale + shifts)
 

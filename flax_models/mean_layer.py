@@ -14,7 +14,7 @@ from jaxtyping import Array, Float
 
 # The states shrink by this and their mean grows by it, so that the layer's residual connection
 # adds a millionth. As a power of two it can be undone exactly, and all still fits in float16.
-_GAIN = 2.0**10
+GAIN = 2.0**10
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,27 +24,22 @@ class MeanLayer:
     query_and_key: float = 0.0  # every element of both, so that all scores are equal
 
     def append_to(self, encoder: Any) -> None:
-        """In NumPy, as only one host of several may be here."""
+        """In NumPy, since only the first host saves and JAX would wait for the others."""
         last = encoder.layers[-1]
         layer = jax.tree.map(lambda array: jnp.asarray(np.zeros(array.shape, np.float32)), last)
         identity = np.eye(last.output_norm.num_features)
         layer.query.assign(0 * identity, self.query_and_key)
         layer.key.assign(0 * identity, self.query_and_key)
-        layer.value.assign(_GAIN * identity, 0)
-        layer.attention_output.assign(_GAIN * identity, 0)
+        layer.value.assign(GAIN * identity, 0)
+        layer.attention_output.assign(GAIN * identity, 0)
         for norm in (layer.attention_norm, layer.output_norm):
             norm.scale.set_value(jnp.asarray(identity.diagonal().astype(np.float32)))
-        _rescale(last.output_norm, 1 / _GAIN)
+        _rescale(last.output_norm, 1 / GAIN)
         encoder.layers.append(layer)
 
     def restore(self, encoder: Any) -> None:
         """For an encoder that was saved with this layer, and has been loaded without it."""
-        _rescale(encoder.layers[-1].output_norm, _GAIN)
-
-    @property
-    def shrinkage(self) -> float:
-        """How many times smaller the saved states are, before this layer."""
-        return _GAIN
+        _rescale(encoder.layers[-1].output_norm, GAIN)
 
     def normalize(self, mean: Float[Array, "slots hidden"]) -> Float[Array, "slots hidden"]:
         centred = mean - mean.mean(axis=-1, keepdims=True, dtype=jnp.float32)

@@ -97,9 +97,10 @@ class EncoderModel(nnx.Module):
     ) -> Float[Array, "slots outputs"]:
         """Each post's logits or, without a head, its pooled state."""
         outputs = self(inputs, starts, Dropout())
-        return outputs if self.head is None else self.head.logits_in(outputs)
+        return outputs if self.head is None else self.head.logits_from(outputs)
 
     def head_inputs(self, pooled: Float[Array, "slots hidden"]) -> Float[Array, "slots hidden"]:
+        """A mean is normalised wherever an export would need a `MeanLayer` for it."""
         mean_layer = None if self.pooling.reads_one_token else self.family.mean_layer
         return mean_layer.normalize(pooled) if mean_layer else pooled
 

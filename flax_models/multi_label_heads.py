@@ -18,10 +18,10 @@ Structure = tuple[tuple[int, ...], ...]
 class _OnLabelHead(Head):
     text: LabelHead
 
-    def logits_in(self, outputs: Any) -> Float[Array, "slots labels"]:
+    def logits_from(self, outputs: Any) -> Float[Array, "slots labels"]:
         return outputs.logits
 
-    def variant(self) -> LabelHead:
+    def family_head(self) -> LabelHead:
         return self.text
 
 

@@ -15,7 +15,7 @@ POOLINGS = ("first", "mean", "last", "mask")
 class Pooling:
     mode: str
     mask_id: int = 0  # for "mask"
-    skipped: int = 0  # for "mean": tokens at the start of each post, such as a prompt
+    skipped_tokens: int = 0  # for "mean": tokens at the start of each post, such as a prompt
 
     @property
     def reads_one_token(self) -> bool:
@@ -38,7 +38,7 @@ class Pooling:
         starts: Int[Array, "slots"],
     ) -> Float[Array, "slots hidden"]:
         by_row = states.reshape(*inputs.tokens.shape, -1).astype(jnp.float32)
-        counted = inputs.positions >= self.skipped
+        counted = inputs.positions >= self.skipped_tokens
         return mean_within(by_row, inputs.firsts, counted)[starts].astype(states.dtype)
 
 

@@ -14,7 +14,7 @@ from .hardware.devices import Devices
 from .objectives.objective import Objective
 
 _SCORED_AT_ONCE = 4096  # posts
-_SURVEYED_STEPS, _SURVEYED_POSTS = 100, 200_000  # from which the ladder of shapes is chosen
+_SURVEYED_STEPS, _SURVEYED_POSTS = 100, 200_000  # from which the shapes are chosen
 _STEPS_PER_SHAPE, _MAX_SHAPES = 100, 3  # a short run would not win back a compilation
 
 

@@ -35,16 +35,20 @@ def open_dataset(
     tokenizer: Tokenizer,
     base_model: PretrainedModel | None = None,
     *,
-    older: bool = False,
+    from_first_release: bool = False,
 ) -> Dataset:
-    """An `older` run, from the first release, keeps the rows and texts that it began with."""
+    """A run from the first release keeps the rows and texts that it began with."""
     path, limit = parse_path(train_config.data_path), config.max_length
     if train_config.objective in ON_TASKS:
-        labelled = _read_labelled(train_config, path, older)
-        train, dev, test = split_rows(labelled, apart=not older)
-        if base_model and not older and train_config.objective == ObjectiveKind.CLASSIFIER:
+        labelled = _read_labelled(train_config, path, from_first_release)
+        train, dev, test = split_rows(labelled, apart=not from_first_release)
+        if (
+            base_model
+            and not from_first_release
+            and train_config.objective == ObjectiveKind.CLASSIFIER
+        ):
             dev, test = unseen_rows(base_model, labelled, dev, test)
-        if labelled.tables and not (older or train_config.data_max_length):
+        if labelled.tables and not (from_first_release or train_config.data_max_length):
             whole = base_model.default_max_length if base_model else limit
             train_config = dataclasses.replace(train_config, data_max_length=whole)
         tokenizer = base_model.prompted_tokenizer if base_model else tokenizer
@@ -73,16 +77,18 @@ def encode_task(
     )
 
 
-def _read_labelled(train_config: TrainConfig, path: PathLike, older: bool) -> LabelledData:
+def _read_labelled(
+    train_config: TrainConfig, path: PathLike, from_first_release: bool
+) -> LabelledData:
     if train_config.data_task in PCL_TASKS:
         return read_pcl(path, train_config.data_task, train_config.data_split)
     if train_config.data_task not in ("", OWN_TABLE):
         return TASKS[train_config.data_task].read(path)
     table = Table.open(path, ReadOptions(train_config.table.text_column))
     labelled = read_splits(table, {}, Columns.named_in(vars(train_config.table)))
-    if not (train_config.table.keep_cues or older):
+    if not (train_config.table.keep_cues or from_first_release):
         labelled = hide_giveaways(labelled)
     if labelled.hidden_cues:
         cues = " ".join(labelled.hidden_cues)
         log.warning("these give a label away, and are hidden (see data.keep_cues): %s", cues)
-    return hold_out(labelled, [DEV], train_config.seed, near_copies=not older)
+    return hold_out(labelled, [DEV], train_config.seed, near_copies=not from_first_release)

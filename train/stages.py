@@ -59,12 +59,18 @@ def run_stages(stages: Mapping[str, Mapping[str, Any]], workdir: PathLike) -> di
     folders = {name: workdir / name for name in earlier} | {last: workdir}
     with hosts.together():
         # Every stage is checked now, so that a fault in the second does not wait days to be found.
-        older = began_in_first_release(workdir)
-        base_model = open_base_model(first, older=older)
+        from_first_release = began_in_first_release(workdir)
+        base_model = open_base_model(first, from_first_release=from_first_release)
 
         def dataset_of(train_config: TrainConfig) -> Dataset:
-            model = configured(train_config, base_model, older=older)
-            return open_dataset(train_config, model.config, model.tokenizer, model, older=older)
+            model = configured(train_config, base_model, from_first_release=from_first_release)
+            return open_dataset(
+                train_config,
+                model.config,
+                model.tokenizer,
+                model,
+                from_first_release=from_first_release,
+            )
 
         datasets = {name: dataset_of(train_config) for name, train_config in train_configs.items()}
 
@@ -94,7 +100,7 @@ def run_stages(stages: Mapping[str, Mapping[str, Any]], workdir: PathLike) -> di
                 datasets[name] = dataset_of(
                     train_config
                 )  # less what the stages before it have seen
-            start = configured(train_config, base_model, older=older)
+            start = configured(train_config, base_model, from_first_release=from_first_release)
             results[name] = finished or run_stage(
                 train_config, datasets[name], start, folders[name]
             )
@@ -109,9 +115,9 @@ def run_stage(
     base_model: PretrainedModel,
     workdir: PathLike,
     *,
-    brief: bool = False,
+    only_train: bool = False,
 ) -> RunResults:
-    """In a folder that the caller holds. If `brief`, the untrained model is not scored."""
+    """In a folder that the caller holds. With `only_train`, the caller scores and calibrates."""
     devices = Devices.of()
     dtype = devices.dtype(train_config.precision)
     objective = make_objective(train_config, dataset, base_model.tokenizer)
@@ -134,7 +140,7 @@ def run_stage(
     )
     if (objective.head, labels) != (base_model.metadata.head, base_model.metadata.labels):
         log.info("%s gets a new %s head", base_model.name, objective.head)
-    if not (len(dataset.dev) or brief):
+    if not (len(dataset.dev) or only_train):
         log.warning("too few posts to hold any out, so there will be no dev scores")
 
     stage = {
@@ -158,13 +164,13 @@ def run_stage(
     hosts.on_first(lambda: saver.finish(progress))
     if (
         train_config.class_weights or train_config.focal_gamma or train_config.negatives
-    ) and not brief:
+    ) and not only_train:
         hosts.on_first(lambda: _calibrate(workdir / RUN_MODEL, dataset, train_config.precision))
     test = None
     if train_config.objective == ObjectiveKind.CLASSIFIER and len(dataset.test):
         test = _score_kept(trainer, workdir, progress, dataset.test, dtype)
     # Only now, so that it does not delay the first step.
-    dev_before = None if brief else trainer.score_dev(untrained())
+    dev_before = None if only_train else trainer.score_dev(untrained())
     results = RunResults(progress.step, progress.kept_step, dev_before, progress.kept_dev, test)
     hosts.on_first(lambda: results.write(workdir))
     return results

@@ -25,12 +25,14 @@ TRANSFORMERS: dict[str, Family] = {
     for family in (importlib.import_module(f".{file}", __name__).FAMILY for file in _FILES)
 }
 FAMILIES = TRANSFORMERS | {name: network.family for name, network in NETWORKS.items()}
-CLOSED = "pragmax"  # a `model_type` that transformers refuses; `encoder_type` then has the real one
+OWN_MODEL_TYPE = (
+    "pragmax"  # a `model_type` that transformers refuses; `encoder_type` then has the real one
+)
 
 
 def read_config(stored: Mapping[str, Any]) -> EncoderConfig:
     """From the content of a config.json."""
-    closed = stored.get("model_type") == CLOSED
+    closed = stored.get("model_type") == OWN_MODEL_TYPE
     model_type = stored.get("encoder_type" if closed else "model_type")
     name = str(stored.get("network") if model_type == RECURRENT else model_type)
     if name not in FAMILIES:

@@ -42,7 +42,7 @@ class MPNet(bert.Bert):
 
 
 def _buckets(offsets: Int[np.ndarray, "offsets"]) -> Int[np.ndarray, "offsets"]:
-    """For a key so far after its query. Near ones have a bucket each, and far ones share."""
+    """An offset is a key's position less its query's. Only far ones share a bucket."""
     one_side, exact, distances = _BUCKETS // 2, _BUCKETS // 4, np.abs(offsets)
     # In powers of two, so that a distance on a bucket's edge is not rounded into the one below.
     spread = np.log2(distances.clip(exact) / exact) / np.log2(_FARTHEST / exact)

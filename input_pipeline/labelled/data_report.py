@@ -56,6 +56,9 @@ class DataReport:
             f"({', '.join(scarce[:_NAMED])})": len(scarce),
         }
         findings = [f"{what}: {count:,}" for what, count in found.items() if count]
+        if labelled.columns.get("group"):
+            sizes = collections.Counter(labelled.groups.tolist()).values()
+            findings.append(f"Groups: {len(sizes):,}, of which the largest has {max(sizes):,} rows")
         if labelled.hidden_cues:
             findings.append(
                 "Hashtags and emoji that give a label away, hidden from the model "

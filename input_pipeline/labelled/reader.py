@@ -6,6 +6,7 @@ import dataclasses
 import itertools
 import logging
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
@@ -152,9 +153,11 @@ def _example(
 
 def _weight(table: Table, row: Row, column: str) -> float:
     cell = row.text(column).strip()
-    may_be_thousands = re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell)
+    number = re.sub(r"[\s']", "", unicodedata.normalize("NFKC", cell))
+    number = re.sub(r",(?=.*\.)|\.(?=.*,)", "", number)  # before another mark, it parts thousands
+    may_be_thousands = re.fullmatch(r"[1-9]\d{0,2},\d{3}", number)
     with contextlib.suppress(ValueError):
-        if not may_be_thousands and 1e-9 <= (weight := float(cell.replace(",", "."))) <= 1e12:
+        if not may_be_thousands and 1e-9 <= (weight := float(number.replace(",", "."))) <= 1e12:
             return weight
     reason = f"{column!r} holds {cell[:40]!r}, where a number above 0 belongs, such as 1500 or 0.5"
     raise RowError(row.line, reason).refusal(table.path)
@@ -198,8 +201,10 @@ def _label_columns(table: Table, given: Sequence[str], taken: Sequence[str | Non
     others = tuple(column for column in table.columns if column not in taken)
     if len(others) == 1:
         return [*others]
-    if table.find(LABEL_COLUMNS) in {*taken} - {None}:
+    if (usual := table.find(LABEL_COLUMNS)) in {*taken} - {None}:
         table = dataclasses.replace(table, columns=others)
+        if not table.find(LABEL_COLUMNS):
+            raise InputError(f"{usual!r} has another use; name another --label-column")
     column = table.require(LABEL_COLUMNS, "label")
     twins = [
         other for other in others if other.casefold().removesuffix(" (2)") == column.casefold()

@@ -10,7 +10,6 @@ TOKENIZER_FILES = (
 )
 
 
-DENSE_WEIGHTS = "dense.safetensors"
 # Of sentence-transformers
 MODULES, MODULE_FOLDER = "modules.json", r"\d+_\w+"
 SENTENCE_CONFIG, PROMPTS = "sentence_bert_config.json", "config_sentence_transformers.json"

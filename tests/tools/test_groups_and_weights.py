@@ -81,6 +81,7 @@ def test_a_training_row_gives_way_to_its_group_in_test(tmp_path):
         ("2", 2),
         (" 0,5", 0.5),
         ("1e3", 1000),
+        *((it, 1200.5) for it in ("1,200.5", "1.200,5", "1 200,5")),
         *((it, None) for it in ("", "0", "-1", "nan", "1,500", "high")),
     ],
 )
@@ -123,3 +124,20 @@ def test_a_linear_head_learns_a_soft_target_as_that_many_votes():
     labels = np.repeat(np.tile(range(3), 30), votes.ravel())
     theirs = LogisticRegression(C=1).fit(features.repeat(4, axis=0), labels)
     np.testing.assert_allclose(ours.weight, theirs.coef_, atol=1e-3)
+
+
+def test_few_groups_give_no_false_certainty_and_one_large_group_is_refused(tiny, tmp_path):
+    def finetune(authors, out):
+        rows = [
+            {"text": text, "label": label, "author": authors[number % len(authors)]}
+            for number, (text, label) in enumerate(samples.labelled_posts(60))
+        ]
+        return library.finetune(
+            rows, init=tiny, frozen=True, out=tmp_path / out, group_column="author"
+        )
+
+    scores = finetune("ab", "two").scores
+    assert "too few groups (2)" in scores["method"]
+    assert np.ptp(scores["accuracy_interval"]) > 0.1, "as for 60 rows"
+    with pytest.raises(library.InputError, match="45 of the 60 training rows"):
+        finetune("aaab", "large")

@@ -58,7 +58,7 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.report:
         write_report(arguments.report, evaluation, arguments.predictions)
     if arguments.json:
-        log.info(evaluation.method)
+        log.info(evaluation.full_method)
         print(json.dumps(evaluation.scores, ensure_ascii=False))
     else:
         print_scores(evaluation.scores)

@@ -1,4 +1,4 @@
-"""Train any recipe. Run it again, and it resumes.
+"""Train any config. Run it again, and it resumes.
 
 configs:
   pm:CORPUS, rm:CORPUS    pragmatic or random masking on naive, naive_remove,

@@ -62,7 +62,7 @@ def plan(
     target: Target,
     efficiency: float,
 ) -> Plan:
-    """Unless the recipe fixes the micro-batch, halves the one that a run takes until it fits."""
+    """Unless the config fixes the micro-batch, halves the one that a run takes until it fits."""
     devices = Devices.of(target.absent_devices())
     if train_config.data_path:
         dataset = open_dataset(train_config, config, tokenizer)

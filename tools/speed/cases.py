@@ -1,4 +1,4 @@
-"""The works that are timed, and the share of them that falls to each turn."""
+"""The cases that are timed, and the share of them that falls to each turn."""
 
 import dataclasses
 import sys

@@ -20,9 +20,9 @@ from ...input_pipeline.text.normalize import hiding, normalize
 from ..model_inputs import packed_inputs
 from ..model_io.folder import ModelFolder
 from ..model_io.metadata import ModelMetadata
+from ..model_io.sentence_export import is_sentence_encoder
 from ..quiet import quieten_transformers
 from .model_card import model_card
-from .sentence_transformers import is_sentence_encoder, write_modules
 
 log = logging.getLogger(__name__)
 
@@ -55,8 +55,6 @@ def export(folder: ModelFolder, out: Path, *, keep_head: bool = False) -> float 
             metadata = dataclasses.replace(metadata, head=None, labels=())
         model = folder.load_with_head(metadata.head, metadata.labels, jnp.float32, seed=0)
         metadata = folder.save_pretrained(scratch, model, metadata, folder.seen)
-        if embeds := is_sentence_encoder(metadata):
-            write_modules(scratch, folder, metadata)
         difference = None
         if importlib.util.find_spec("torch"):
             difference = _difference_from_pytorch(folder, model, metadata, scratch)
@@ -65,7 +63,9 @@ def export(folder: ModelFolder, out: Path, *, keep_head: bool = False) -> float 
                     f"the export of {folder.name} differs from PyTorch by {difference:.1e}, so it "
                     "was not written; upgrade transformers, or run the model with `pragmax predict`"
                 )
-        card = model_card(out.resolve().name, metadata, difference, embeds=embeds)
+        card = model_card(
+            out.resolve().name, metadata, difference, embeds=is_sentence_encoder(metadata)
+        )
         write_text(scratch / "README.md", card)
     return difference
 

@@ -21,7 +21,7 @@ _BYTES_PER_TOKEN, _MAX_TOKENS = 2**21, 32_768  # with room to spare; larger gain
 
 @dataclasses.dataclass(frozen=True)
 class Devices:
-    """The devices of all hosts, in a line. Each takes a share of every micro-batch."""
+    """The devices of all hosts, in a line. Each takes a shard of every micro-batch."""
 
     mesh: Mesh
 
@@ -60,13 +60,13 @@ class Devices:
 
     @property
     def local_shards(self) -> list[int]:
-        """The shares of a micro-batch that go to this host."""
+        """The shards of a micro-batch that go to this host."""
         return [
             n for n, d in enumerate(self.mesh.devices) if d.process_index == jax.process_index()
         ]
 
     def send(self, batches: Any) -> Any:
-        """Arrays with a leading axis of shares, of which only this host's are read."""
+        """Arrays with a leading axis of shards, of which only this host's are read."""
         return self.place(batches, self.by_shard)
 
     def place(self, arrays: Any, layout: Any) -> Any:

@@ -11,7 +11,7 @@ from ...input_pipeline.labelled.examples import Example
 from ...input_pipeline.storage.model_files import MODULES
 from ...input_pipeline.text.normalize import normalize, writable
 from ..model_io.folder import ModelFolder
-from ..model_io.sentence_transformers import embeddings
+from ..model_io.sentence_modules import embeddings
 from .batch_inference import BatchInference
 
 
@@ -32,7 +32,7 @@ class Embedder:
             prompt, _ = tokenizer.encode(
                 [self._clean(config.prefix)], folder.config.max_length, mark_cues=False
             )
-            pooling = dataclasses.replace(pooling, skipped=int(prompt.lengths[0]) - 1)
+            pooling = dataclasses.replace(pooling, skipped_tokens=int(prompt.lengths[0]) - 1)
         self.encoder = BatchInference(folder, head=False, pooling=pooling)
         self._dense_layers = folder.dense_layers()
 

@@ -1,6 +1,7 @@
 """Gives posts labels, with a classifier, a surrogate model or an ensemble."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float
@@ -9,7 +10,7 @@ from ...errors import InputError
 from ...input_pipeline.labelled.examples import Example
 from ...input_pipeline.posts import Posts
 from ...input_pipeline.text.normalize import normalize
-from ..model_io.ensemble import Ensemble, member_outputs
+from ..model_io.ensemble import Ensemble
 from ..model_io.folder import ModelFolder
 from .batch_inference import BatchInference
 
@@ -23,11 +24,11 @@ class Predictor:
             )
         self.folder = folder
         self.labels, self.calibration = folder.metadata.labels, folder.metadata.calibration
-        self._parts: Sequence[Predictor | BatchInference] = (
-            [Predictor(member, precision) for member in folder.members]
-            if isinstance(folder, Ensemble)
-            else [BatchInference(folder, precision)]
-        )
+        single: Any = folder
+        members = [Predictor(member, precision) for member in folder.members]
+        self._parts: Sequence[Predictor | BatchInference] = members or [
+            BatchInference(single, precision)
+        ]
         self.chunk_size: int = min(part.chunk_size for part in self._parts)
 
     @property
@@ -46,18 +47,11 @@ class Predictor:
 
     def on_examples(self, examples: Sequence[Example]) -> Float[np.ndarray, "posts labels"]:
         """Their logits."""
-        return self._joined([part.on_examples(examples) for part in self._parts])
+        return self.folder.join([part.on_examples(examples) for part in self._parts])
 
     def all(self, posts: Posts) -> Float[np.ndarray, "posts labels"]:
         """The logits of posts that its own tokenizer has encoded."""
-        return self._joined([part.all(posts) for part in self._parts])
-
-    def _joined(self, outputs: Sequence[np.ndarray]) -> Float[np.ndarray, "posts labels"]:
-        if not isinstance(self.folder, Ensemble):
-            return outputs[0]
-        pairs = zip(self.folder.members, outputs, strict=True)
-        placed = [member_outputs(member.metadata, logits, self.labels) for member, logits in pairs]
-        return self.folder.ensemble_weights.logits(np.array(placed), self.calibration.multi_label)
+        return self.folder.join([part.all(posts) for part in self._parts])
 
     def predict(
         self, texts: Sequence[str], pairs: Sequence[str] | None = None

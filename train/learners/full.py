@@ -45,7 +45,7 @@ class FullLearner:
                 )
                 train_config = dataclasses.replace(train_config, patience=None, eval_every=every)
             if not RunResults.read(folder):
-                run_stage(train_config, dataset, self.base_model, folder, brief=True)
+                run_stage(train_config, dataset, self.base_model, folder, only_train=True)
             examples = [self.encoded.labelled.examples[row] for row in to_predict]
             logits = Predictor(
                 open_model(str(folder), unfinished=True), train_config.precision

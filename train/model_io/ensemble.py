@@ -77,6 +77,15 @@ class Ensemble:
     def seen(self) -> SeenRows:
         return self.metadata.seen_rows(self.path)
 
+    def join(self, outputs: Sequence[np.ndarray]) -> Float[np.ndarray, "posts labels"]:
+        """Its logits, from those of its members."""
+        pairs, own = zip(self.members, outputs, strict=True), self.metadata
+        placed = [member_outputs(member.metadata, logits, own.labels) for member, logits in pairs]
+        return self.ensemble_weights.logits(np.array(placed), own.calibration.multi_label)
+
+    def save_again(self, folder: PathLike, metadata: ModelMetadata, seen: SeenRows) -> None:
+        self.ensemble_weights.write(folder, metadata, seen)
+
 
 def open_model(name: str, *, unfinished: bool = False) -> ModelFolder | Ensemble:
     """For uses that need only its answers."""
@@ -89,10 +98,7 @@ def open_model(name: str, *, unfinished: bool = False) -> ModelFolder | Ensemble
 def revise(folder: PathLike, metadata: ModelMetadata, seen: SeenRows) -> None:
     """Saves a model again, with what it has gained since its training, such as a calibration."""
     model = open_model(str(folder), unfinished=True)
-    if isinstance(model, Ensemble):
-        model.ensemble_weights.write(folder, metadata, model.seen | seen)
-    else:
-        model.save_pretrained(folder, model.load(), metadata, model.seen | seen)
+    model.save_again(folder, metadata, model.seen | seen)
 
 
 def member_outputs(

@@ -25,12 +25,12 @@ from ...flax_models.multi_label_heads import Structure
 from ...input_pipeline.labelled.seen import SeenRows
 from ...input_pipeline.storage.manifests import read_json
 from ...input_pipeline.storage.model_files import (
-    DENSE_WEIGHTS,
     ENSEMBLE,
     MEMBERS,
     METADATA,
+    MODULES,
 )
-from ...input_pipeline.storage.paths import short_name
+from ...input_pipeline.storage.paths import PathLike, short_name
 from ...input_pipeline.text.bertweet import BertweetTokenizer
 from ...input_pipeline.text.tokenizer import Tokenizer, is_bertweets
 from ..evaluation.calibration import Calibration
@@ -38,8 +38,8 @@ from .hub import find_model
 from .metadata import ModelMetadata, PoolingConfig
 from .pretrained import CALIBRATION_KEY, PretrainedModel
 from .run_manifest import require_finished
-from .sentence_transformers import DenseLayer, read_dense_layers, read_pooling
-from .weights_file import find_weights, open_weights, read_arrays
+from .sentence_modules import DenseLayer, read_dense_layers, read_pooling
+from .weights_file import find_weights, open_weights
 
 _HEADS = {
     None: HeadKind.CLASSIFIER,
@@ -132,13 +132,16 @@ class ModelFolder(PretrainedModel):
             return weights.pretrained()
 
     def dense_layers(self) -> list[DenseLayer]:
+        """The last ones in the folder, since one before them may only undo a `MeanLayer`."""
         if not (count := len(self.metadata.pooling.dense)):
             return []
         with _naming(self.name):
-            if not self.is_ours:
-                return read_dense_layers(self.path)
-            arrays = read_arrays(self.path / DENSE_WEIGHTS)
-        return [DenseLayer(arrays[f"{n}.weight"], arrays[f"{n}.bias"]) for n in range(count)]
+            if len(layers := read_dense_layers(self.path)) < count:
+                raise InputError(f"its {MODULES} lacks a dense layer; copy the whole folder again")
+        return layers[-count:]
+
+    def save_again(self, folder: PathLike, metadata: ModelMetadata, seen: SeenRows) -> None:
+        self.save_pretrained(folder, self.load(), metadata, seen)
 
     def _load_head(
         self,

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from ...errors import InputError
 from ...input_pipeline.storage.model_files import (
-    DENSE_WEIGHTS,
     MEMBERS,
     METADATA,
     MODULE_FOLDER,
@@ -20,7 +19,7 @@ from ...input_pipeline.storage.model_files import (
 )
 from ...input_pipeline.storage.paths import local_folder, parse_path
 from ...input_pipeline.text.tokenizer import Tokenizer
-from .sentence_transformers import module_files
+from .sentence_modules import module_files
 
 _SUBFOLDERS = f"{MEMBERS}|{MODULE_FOLDER}"
 
@@ -65,9 +64,8 @@ def _download(name: str, weights: bool) -> Path:
     try:
         folder = Path(hf_hub_download(name, "config.json")).parent  # named for its commit
         if fetched(METADATA, needed=_may_be_ours(folder)):
-            fetched(SEEN_ROWS, needed=False)  # the metadata says whether these must be there
-            fetched(DENSE_WEIGHTS, needed=False)
-        elif weights and fetched(MODULES, needed=name.startswith("sentence-transformers/")):
+            fetched(SEEN_ROWS, needed=False)  # the metadata says whether it must be there
+        if weights and fetched(MODULES, needed=name.startswith("sentence-transformers/")):
             for file in module_files(folder):
                 fetched(file, needed=False)
         for file in TOKENIZER_FILES:

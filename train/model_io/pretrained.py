@@ -14,20 +14,21 @@ from jax.typing import DTypeLike
 from ...errors import InputError
 from ...flax_models import convert
 from ...flax_models.config import EncoderConfig
-from ...flax_models.encoders import CLOSED, FAMILIES
+from ...flax_models.encoders import FAMILIES, OWN_MODEL_TYPE
 from ...flax_models.family import Family
 from ...flax_models.heads import OF_TOKENS, SEVERAL_LABELS, HeadKind
 from ...flax_models.model import EncoderModel, abstract_model
 from ...flax_models.multi_label_heads import Structure
 from ...flax_models.pooling import Pooling
 from ...input_pipeline.labelled.seen import SeenRows
-from ...input_pipeline.storage.model_files import DENSE_WEIGHTS, WEIGHTS
+from ...input_pipeline.storage.model_files import WEIGHTS
 from ...input_pipeline.storage.outputs import replacing, write_json, write_text
 from ...input_pipeline.storage.paths import PathLike
 from ...input_pipeline.text.normalize import exported_steps
 from ...input_pipeline.text.tokenizer import Tokenizer
 from .metadata import ModelMetadata, PoolingConfig
-from .sentence_transformers import DenseLayer
+from .sentence_export import is_sentence_encoder, write_modules
+from .sentence_modules import DenseLayer
 from .weights_file import write_weights
 
 CALIBRATION_KEY = "pragmax_decision"  # in the header of the weights
@@ -78,6 +79,14 @@ class PretrainedModel(abc.ABC):
         return []
 
     @property
+    def members(self) -> Sequence[Any]:
+        """It has none, unlike an `Ensemble`."""
+        return ()
+
+    def join(self, outputs: Sequence[np.ndarray]) -> np.ndarray:
+        return outputs[0]
+
+    @property
     def family(self) -> Family:
         return FAMILIES[self.config.family_name]
 
@@ -97,13 +106,12 @@ class PretrainedModel(abc.ABC):
             self.metadata.pooling.max_length or self.config.max_length, self.config.max_length
         )
 
-    def with_pooling(self, pooling: PoolingConfig | str) -> Self:
-        if isinstance(pooling, str):
-            pooling = self.metadata.pooling.with_mode(pooling)
+    def with_pooling(self, mode: str) -> Self:
+        return self.with_pooling_config(self.metadata.pooling.with_mode(mode))
+
+    def with_pooling_config(self, pooling: PoolingConfig) -> Self:
         if pooling.mode not in self.family.poolings:
-            raise InputError(
-                f"{self.family.name} pools a post in its own way; leave out the pooling"
-            )
+            raise InputError(f"{self.family.name} has no {pooling.mode} pooling; leave that out")
         return dataclasses.replace(
             self, metadata=dataclasses.replace(self.metadata, pooling=pooling)
         )
@@ -134,7 +142,7 @@ class PretrainedModel(abc.ABC):
     def save_pretrained(
         self, folder: PathLike, model: EncoderModel, metadata: ModelMetadata, seen: SeenRows
     ) -> ModelMetadata:
-        """Saves a model trained from this one, so that transformers gives our answers or none.
+        """Saves a model trained from this one. transformers answers as we do, or refuses it.
 
         Its tokenizer cleans raw posts, and its last layer holds the calibration and thresholds.
         Returns the metadata as it was stored.
@@ -156,6 +164,8 @@ class PretrainedModel(abc.ABC):
         for name, content in self.tokenizer.files(cleaning if has_class else []).items():
             write_text(folder / name, content)
         write_json(folder / "tokenizer_config.json", self._tokenizer_config(metadata))
+        if is_sentence_encoder(metadata):
+            write_modules(folder, self.config, metadata, self.dense_layers())
         seen.write(folder)
         metadata.write(folder)
         # Last, because a folder is taken for a model once it has this file.
@@ -173,14 +183,6 @@ class PretrainedModel(abc.ABC):
         if metadata.has_mean_layer and self.family.mean_layer:
             self.family.mean_layer.append_to(model.encoder)
         arrays = self.pretrained_head_weights() | convert.to_pytorch(model)
-        dense = {
-            f"{number}.{name}": array
-            for number, layer in enumerate(self.dense_layers())
-            for name, array in layer._asdict().items()
-        }
-        if dense:
-            with replacing(folder / DENSE_WEIGHTS) as scratch:
-                write_weights(scratch, dense, {})
         with replacing(folder / WEIGHTS) as scratch:
             write_weights(scratch, arrays, header)
 
@@ -191,7 +193,7 @@ class PretrainedModel(abc.ABC):
         if self.why_no_class(metadata.head):
             # Or transformers would open the encoder, and give it a random head.
             config |= {
-                "model_type": CLOSED,
+                "model_type": OWN_MODEL_TYPE,
                 "encoder_type": self.config.model_type,
                 "architectures": [],
             }

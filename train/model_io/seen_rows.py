@@ -46,14 +46,14 @@ def unseen_rows(
 
 def knows_its_rows(model: PretrainedModel | Ensemble) -> bool:
     """A classifier from elsewhere, or from the first release, cannot say what it learned from."""
-    if isinstance(model, Ensemble):
+    if model.members:
         return all(map(knows_its_rows, model.members))
     own = model.metadata
     return own.has_seen_rows and bool(own.history) and not _stages_without_hashes(model)
 
 
 def _stages_without_hashes(model: PretrainedModel | Ensemble) -> list[dict[str, Any]]:
-    if isinstance(model, Ensemble):
+    if model.members:
         return [stage for member in model.members for stage in _stages_without_hashes(member)]
     return [
         stage

@@ -1,4 +1,4 @@
-"""Which objective a recipe asks for. A new one is added here."""
+"""Which objective a config asks for. A new one is added here."""
 
 import numpy as np
 

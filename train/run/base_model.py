@@ -16,7 +16,9 @@ from ..model_io.new_network import NewNetwork
 from ..model_io.pretrained import PretrainedModel
 
 
-def open_base_model(train_config: TrainConfig, *, older: bool = False) -> PretrainedModel:
+def open_base_model(
+    train_config: TrainConfig, *, from_first_release: bool = False
+) -> PretrainedModel:
     network = functools.partial(NewNetwork.of, train_config.network, train_config.network_width)
     base_model: PretrainedModel
     if train_config.word_vectors:
@@ -34,20 +36,20 @@ def open_base_model(train_config: TrainConfig, *, older: bool = False) -> Pretra
         refuse_unused(
             ["network_width"], {"network_width": f"a new network, unlike {base_model.name}"}
         )
-    return configured(train_config, base_model, older=older)
+    return configured(train_config, base_model, from_first_release=from_first_release)
 
 
 def configured(
-    train_config: TrainConfig, model: PretrainedModel, *, older: bool = False
+    train_config: TrainConfig, model: PretrainedModel, *, from_first_release: bool = False
 ) -> PretrainedModel:
     """With the config's cleaning and pooling.
 
-    An `older` run, from the first release, read a sentence encoder as it read any other.
+    A run from the first release read a sentence encoder as it read any other.
     """
     if train_config.clean:
         model = dataclasses.replace(model, tokenizer=model.tokenizer.with_plain_words())
-    if older:
-        return model.with_pooling(PoolingConfig(model.config.default_pooling))
+    if from_first_release:
+        return model.with_pooling_config(PoolingConfig(model.config.default_pooling))
     mode = train_config.pooling or model.metadata.pooling.mode
     if mode == "mask" and train_config.data_corpus:  # whose posts are stored without the prompt
         if train_config.pooling:

@@ -197,4 +197,4 @@ def _grid(members: int) -> Iterator[np.ndarray]:
 
 
 def _depth(model: ModelFolder | Ensemble) -> int:
-    return 1 + max(map(_depth, model.members)) if isinstance(model, Ensemble) else 0
+    return 1 + max(map(_depth, model.members)) if model.members else 0

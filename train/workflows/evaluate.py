@@ -21,6 +21,8 @@ from ..inference.predictor import Predictor
 from ..learners.learner import LearningCurve
 from ..model_io.seen_rows import knows_its_rows, seen_rows
 
+_MIN_GROUPS = 10
+
 
 @dataclasses.dataclass(frozen=True)
 class Evaluation:
@@ -39,9 +41,24 @@ class Evaluation:
     def true(self) -> list[LabelIds]:
         return self.scored.label_ids(self.labels)
 
+    @property
+    def _few_groups(self) -> int:
+        """Their number, if they are too few to resample."""
+        count = len(np.unique(self.scored.groups))
+        return count if self.scored.columns.get("group") and count < _MIN_GROUPS else 0
+
+    @property
+    def full_method(self) -> str:
+        if not self._few_groups:
+            return self.method
+        return (
+            f"{self.method} There are too few groups ({self._few_groups}) to tell how other groups "
+            "would score, so the intervals hold only for more posts from these."
+        )
+
     @functools.cached_property
     def scores(self) -> dict[str, Any]:
-        true, groups = self.true, self.scored.groups
+        true, groups = self.true, self.scored.hashes if self._few_groups else self.scored.groups
         score = functools.partial(classification_scores, true, labels=self.labels, groups=groups)
         own, others = score(self.predicted), {CHANCE: None, **self.baselines}
         leads = {
@@ -51,7 +68,7 @@ class Evaluation:
         return {
             **own,
             "verdict": verdict(own["macro_f1"], leads),
-            "method": self.method,
+            "method": self.full_method,
             "thresholds": self.calibration.describe_thresholds(self.labels),
             "baselines": {name: score(answers) for name, answers in self.baselines.items()},
             "leads": {name: margin._asdict() for name, margin in leads.items()},

@@ -14,6 +14,7 @@ from ... import __version__
 from ...configs.loader import load_settings
 from ...configs.options import ADAPT_MINUTES, FinetuneOptions, TableOptions, declared
 from ...errors import as_flag, refuse_unused
+from ...flax_models.heads import HeadKind
 from ...flax_models.model import head_variant
 from ...input_pipeline.labelled.data_report import DataReport
 from ...input_pipeline.labelled.encoding import encode, number_label_sets
@@ -52,7 +53,7 @@ log = logging.getLogger(__name__)
 
 _KEYS = {"init": "init_from", "max_length": "data.max_length"}
 _KEYS |= {name: f"data.{name}" for name in declared(TableOptions)}
-_REVISITED_ROWS = 2000  # of a model's own training rows, for `calibrate_models`
+_SAMPLED_TRAINING_ROWS = 2000  # of a model's own training rows, for `calibrate_models`
 
 
 class Finetuning:
@@ -62,19 +63,28 @@ class Finetuning:
         self, labelled: LabelledData, options: FinetuneOptions, out: PathLike | None = None
     ) -> None:
         labelled.require_learnable()
-        self._options, self._older = options, began_in_first_release(out)
-        if not (options.keep_cues or self._older):
+        self._options, self._from_first_release = options, began_in_first_release(out)
+        if not (options.keep_cues or self._from_first_release):
             labelled = hide_giveaways(labelled)
         keys = _given_keys(options, labelled)
-        self._base_model = open_base_model(_train_config(keys), older=self._older)
+        self._base_model = open_base_model(
+            _train_config(keys), from_first_release=self._from_first_release
+        )
         self._adapting = Adapting(options, labelled) if options.adapt else None
         seen, name = seen_rows(self._base_model, labelled), self._base_model.name
         self.rows = RowPlan.of(
-            labelled, seen, name, options.folds, options.seed, near_copies=not self._older
+            labelled,
+            seen,
+            name,
+            options.folds,
+            options.seed,
+            near_copies=not self._from_first_release,
         )
         labelled, train = self.rows.labelled, self.rows.final.train
 
-        stored = recorded_settings(out)["data.max_length"] if out and self._older else None
+        stored = (
+            recorded_settings(out)["data.max_length"] if out and self._from_first_release else None
+        )
         longest, usual = self._base_model.config.max_length, self._base_model.default_max_length
         keys["data.max_length"] = length = min(options.max_length or stored or usual, longest)
         self.train_config = _train_config(self._schedule() | keys)
@@ -125,13 +135,13 @@ class Finetuning:
             for fold in trainings
         )
         seen = train_config.epochs * sum(sampler.posts for sampler in samplers)
-        revisiting = sum(len(self._revisited(fold)) for fold in trainings) * seconds_per_post(
+        sampling = sum(len(self._training_sample(fold)) for fold in trainings) * seconds_per_post(
             *work, None
         )
         training = seen * seconds_per_post(*work, train_config.batch_size) + START_SECONDS * len(
             folds
         )
-        return seconds + revisiting + training
+        return seconds + sampling + training
 
     @contextlib.contextmanager
     def holding(self, out: PathLike) -> Iterator[None]:
@@ -155,7 +165,9 @@ class Finetuning:
         if self._adapting:
             uncleaned = ModelFolder.open(base_model.name)  # `clean` would delete the cues
             adapted = self._adapting.run(uncleaned, out / ADAPTED, self.train_config)
-            base_model = configured(self.train_config, adapted, older=self._older)
+            base_model = configured(
+                self.train_config, adapted, from_first_release=self._from_first_release
+            )
         learner: Learner = LEARNERS["linear" if self._options.frozen else "full"](
             self.train_config, self._encoded, base_model
         )
@@ -169,12 +181,12 @@ class Finetuning:
             name = "dev rows" if final else f"fold {number}"
             if plan.folds:
                 log.info("the final model" if final else f"{name} of {len(plan.folds)}")
-            revisited = self._revisited(fold)
+            sampled = self._training_sample(fold)
             folder = out if final else out / FOLDS / str(number)
-            monitor, to_predict = fold.tuning if final else fold.scored, fold.held_out + revisited
+            monitor, to_predict = fold.tuning if final else fold.scored, fold.held_out + sampled
             own, curves[name] = learner.fit(folder, fold.train, monitor, to_predict, final=final)
-            logits[fold.held_out], on_revisited = np.split(own, [len(fold.held_out)])
-            trained_on.append(LabelledLogits(on_revisited, _pick(self._label_ids, revisited)))
+            logits[fold.held_out], on_sampled = np.split(own, [len(fold.held_out)])
+            trained_on.append(LabelledLogits(on_sampled, _pick(self._label_ids, sampled)))
 
         evaluation = self._evaluate(logits, trained_on, curves)
         self._finish(out / RUN_MODEL, evaluation.calibration, evaluation.scores)
@@ -186,13 +198,18 @@ class Finetuning:
             yield f"Rows that a model has seen, or their near copies, not scored: {unscored:,}"
         if self._options.keep_cues and (cues := " ".join(giveaway_cues(labelled))):
             yield f"Hashtags and emoji that give a label away, on which the scores may rest: {cues}"
+        length, mode = self.train_config.data_max_length, self._base_model.metadata.pooling.mode
+        if self._options.max_length not in (None, length):
+            yield f"The model cannot read more than {length:,} tokens, so --max-length is lowered"
+        if self._options.pooling and self._base_model.why_no_class(HeadKind.CLASSIFIER):
+            yield f"With {mode} pooling, this classifier cannot be exported"
         if any(table.find(("label_probability",)) for table in labelled.tables):
             yield "This table was checked against a model's predictions, so its scores may run high"
 
-    def _revisited(self, fold: Fold) -> list[int]:
-        if self._older or not self.rows.folds:
+    def _training_sample(self, fold: Fold) -> list[int]:
+        if self._from_first_release or not self.rows.folds:
             return []
-        return _pick(fold.train, sample(len(fold.train), _REVISITED_ROWS, seed=0).tolist())
+        return _pick(fold.train, sample(len(fold.train), _SAMPLED_TRAINING_ROWS, seed=0).tolist())
 
     def _evaluate(
         self,
@@ -204,10 +221,9 @@ class Finetuning:
         plan, labelled, label_ids = self.rows, self.rows.labelled, self._label_ids
 
         def calibration_of(model: Fold) -> Calibration:
-            """A fold's own held-out rows are the ones that it is scored on."""
-            tuning = [
-                [] if fold is model is not plan.final else fold.tuning for fold in plan.models
-            ]
+            """A fold is not tuned on its own held-out rows, since it is scored on them."""
+            own = None if model is plan.final else model
+            tuning = [[] if fold is own else fold.tuning for fold in plan.models]
             held_out = [LabelledLogits(logits[rows], _pick(label_ids, rows)) for rows in tuning]
             return calibrate_models(trained_on, held_out, self._calibrate)[plan.models.index(model)]
 

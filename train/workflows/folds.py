@@ -50,6 +50,7 @@ class RowPlan:
             small = (unseen[rows].sum() if near_copies else len(rows)) < _SMALL
             has_both = labelled.rows_in(DEV) and labelled.rows_in(TEST)
             folds = _FOLDS if small and not has_both else 0
+        _refuse_one_large_group(labelled, folds)
         labelled = _with_splits(labelled, folds, seed, near_copies)
         train, dev, test = split_rows(labelled, apart=near_copies)
 
@@ -99,6 +100,18 @@ class RowPlan:
             f"{len(self.scored):,} test rows are scored. "
             f"The model learns from {len(self.final.train):,} rows, and {tuning} tune it."
         )
+
+
+def _refuse_one_large_group(labelled: LabelledData, folds: int) -> None:
+    """Holding it out would leave little to learn from."""
+    draws_splits = folds or not (labelled.rows_in(DEV) and labelled.rows_in(TEST))
+    if draws_splits and (columns := labelled.columns.get("group")):
+        groups = labelled.groups[labelled.rows_in(TRAIN)]
+        if 2 * (largest := np.unique_counts(groups).counts.max()) > len(groups):
+            raise InputError(
+                f"by {columns[0]!r}, {largest:,} of the {len(groups):,} training rows of "
+                f"{labelled.name} are one group; choose a column with smaller groups"
+            )
 
 
 def _with_splits(labelled: LabelledData, folds: int, seed: int, near_copies: bool) -> LabelledData:

@@ -20,7 +20,7 @@ from ....input_pipeline.storage.paths import PathLike, children, link_or_copy, r
 from ....input_pipeline.tasks.pcl import KINDS, OFFICIAL, PCL, read_unlabelled
 from ....train.evaluation.calibration import Calibration
 from ....train.evaluation.fitting import calibrate_last
-from ....train.model_io.ensemble import Ensemble, member_outputs, open_model, revise
+from ....train.model_io.ensemble import open_model, revise
 from ....train.workflows.ensemble import EnsembleBuilder, TuningData
 from .comparisons import classical
 from .members import Members, kept_logits
@@ -148,15 +148,10 @@ class Experiment:
 
         def logits(rows: Sequence[Example]) -> np.ndarray:
             """Those of `predict`, from the members' kept ones."""
-            if len(team) == 1 or not isinstance(model, Ensemble):
+            if len(team) == 1:
                 return members.logits(team[0], rows)
-            outputs = [
-                member_outputs(member.metadata, members.logits(team[int(number) - 1], rows), labels)
-                for number, member in zip(
-                    model.ensemble_weights.members, model.members, strict=True
-                )
-            ]
-            return model.ensemble_weights.logits(np.array(outputs), multi_label=True)
+            kept = (team[int(member.path.name) - 1] for member in model.members)
+            return model.join([members.logits(member, rows) for member in kept])
 
         return Scorer(labelled, labels, model.metadata.calibration, logits)
 

@@ -43,7 +43,7 @@ class InitModels:
                 self._related_texts  # noqa: B018
 
     def base_model(
-        self, encoder: str, train_config: TrainConfig, *, older: bool
+        self, encoder: str, train_config: TrainConfig, *, from_first_release: bool
     ) -> PretrainedModel:
         if encoder == MINILM:
             sentences = self.vectors.sentences
@@ -58,7 +58,7 @@ class InitModels:
             train_config = dataclasses.replace(
                 train_config, init_from=make(train_config), word_vectors=""
             )
-        return open_base_model(train_config, older=older)
+        return open_base_model(train_config, from_first_release=from_first_release)
 
     @functools.cached_property
     def _related_texts(self) -> list[str]:

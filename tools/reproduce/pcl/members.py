@@ -129,21 +129,23 @@ class Members:
         with locked(folder):
             claim(folder, train_config, inputs)
             if not RunResults.read(folder):
-                older = began_in_first_release(folder)
-                base_model = self._init_models.base_model(member.encoder, train_config, older=older)
+                from_first_release = began_in_first_release(folder)
+                base_model = self._init_models.base_model(
+                    member.encoder, train_config, from_first_release=from_first_release
+                )
                 if member.augmentation:
                     labelled = self._with_copies(labelled, member)
                 encoded = encode_task(
                     train_config, labelled, base_model.config, base_model.prompted_tokenizer
                 )
-                train, dev, test = split_rows(labelled, apart=not older)
+                train, dev, test = split_rows(labelled, apart=not from_first_release)
                 if seen := seen_rows(base_model, labelled).learned(labelled)[dev + test].sum():
                     raise InputError(
                         f"{base_model.name} has learned {seen:,} of the paragraphs that are "
                         "held out here; give another --init"
                     )
                 dataset = encoded.dataset(train, dev if train_config.patience else (), ())
-                run_stage(train_config, dataset, base_model, folder, brief=True)
+                run_stage(train_config, dataset, base_model, folder, only_train=True)
             drop_checkpoints(folder)
             remove(folder / _AUGMENTED)  # its paragraphs may not be passed on
 

@@ -22,7 +22,7 @@ from ....input_pipeline.storage.model_files import RUN_MODEL
 from ....input_pipeline.storage.paths import PathLike, children, remove
 from ....input_pipeline.tasks.catalogue import TASKS
 from ....input_pipeline.tasks.task import Task
-from ....input_pipeline.text.bertweet import BertweetTokenizer
+from ....input_pipeline.text.tokenizer import is_bertweets
 from ....train.config import TrainConfig
 from ....train.datasets import encode_task
 from ....train.inference.batch_inference import BatchInference
@@ -100,8 +100,12 @@ class Grid:
         for (task, model), alike in itertools.groupby(mine, lambda cell: cell[:2]):
             scored = {target: labelled[target.name] for target in self._scored_after(task)}
             # A later seed is read as the first release read the earlier ones.
-            older = any(map(began_in_first_release, children(out / RUNS / task / model)))
-            base_model = configured(train_configs[cells[0]], self.models[model], older=older)
+            from_first_release = any(
+                map(began_in_first_release, children(out / RUNS / task / model))
+            )
+            base_model = configured(
+                train_configs[cells[0]], self.models[model], from_first_release=from_first_release
+            )
             task_runner = _TaskRunner(labelled[task], base_model, scored, self.frozen)
             for cell in alike:
                 task_runner.run(
@@ -118,7 +122,7 @@ class Grid:
 
     def _train_config(self, cell: Cell) -> TrainConfig:
         base_model = self.models[cell.model]
-        keys = dict(_BERTWEETS) if isinstance(base_model.tokenizer, BertweetTokenizer) else {}
+        keys = dict(_BERTWEETS) if is_bertweets(base_model.path) else {}
         keys |= {"init_from": base_model.name, "seed": cell.seed, "data.path": str(self.data)}
         keys |= {"data.fraction": cell.fraction, **self.overrides}
         keys |= {} if cell.learning_rate is None else {"learning_rate": cell.learning_rate}
@@ -182,9 +186,9 @@ class _TaskRunner:
         self, cell: Cell, train_config: TrainConfig, folder: PathLike, tasks: Sequence[Task]
     ) -> None:
         labelled, zero_shot = self.labelled, bool(tasks[0].trained_on)
-        older = began_in_first_release(folder)
-        train, dev, test = split_rows(labelled, apart=not older)
-        dev = dev if older else unseen_rows(self.base_model, labelled, dev, [])[0]
+        from_first_release = began_in_first_release(folder)
+        train, dev, test = split_rows(labelled, apart=not from_first_release)
+        dev = dev if from_first_release else unseen_rows(self.base_model, labelled, dev, [])[0]
         unseen = {task: self._unseen(task, train, dev) for task in tasks}
         train = draw(train, cell.fraction, cell.seed)
         choosing = () if self.frozen or train_config.steps else dev

@@ -54,7 +54,7 @@ def test_a_classifier_keeps_the_prompt_length_and_layers_and_opens_in_both_libra
         model.embed(TEXTS[::2]), library.load(folder).embed(TEXTS[::2]), atol=1e-5
     )
     pragmax("export", run, "--out", tmp_path / "out")
-    assert_embed_alike(run, tmp_path / "out")
+    assert_embed_alike(run, run / "model")
     assert_embed_alike(tmp_path / "out", tmp_path / "out")
     theirs = samples.pipeline_probabilities(tmp_path / "out", TEXTS, model.labels)
     np.testing.assert_allclose(model.probabilities(TEXTS), theirs, atol=1e-4)
