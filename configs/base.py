@@ -27,6 +27,8 @@ def shared(objective: str) -> ConfigDict:
     config.weight_decay = 0.01
     config.adam_epsilon = 1e-6
     config.clip_norm = 1.0
+    config.tuned_layers = placeholder(int)
+    config.head_learning_rate = placeholder(float)
 
     config.eval_every = placeholder(int)
     config.eval_posts = placeholder(int)
@@ -46,6 +48,8 @@ def on_corpus(objective: str, corpus: str, posts: int) -> ConfigDict:
     config = shared(objective)
     config.data.corpus = corpus
     config.data.limit = posts
+    config.data.max_tokens = placeholder(int)
+    config.data.inner_cues = True
     config.eval_every = 1000
     config.eval_posts = 2000
     config.shard_softmax = False

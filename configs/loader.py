@@ -10,7 +10,7 @@ from ml_collections import ConfigDict
 
 from ..errors import InputError, unknown_name
 
-NAMES = ("pm", "rm", "sft", "prags1", "prags2", "joint", "downstream", "pcl")
+NAMES = ("pm", "rm", "sft", "prags1", "prags2", "joint", "adapt", "downstream", "pcl")
 Settings = dict[str, Any]
 """One stage's values by their dotted keys."""
 

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple, Self
 from ..errors import InputError, as_flag, refuse_unused
 
 DEFAULT_MODEL = "FacebookAI/roberta-base"
+TOPIC_MODEL = "sentence-transformers/all-mpnet-base-v2"
+MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-mpnet-base-v2"
 MODEL_HELP = "the folder of a run, a Hugging Face folder, or a name on the hub"
 ADAPT_MINUTES = 30
 _LARGEST = 2**31 - 1
@@ -81,7 +83,7 @@ class TrainingOptions:
     pooling: str | None = option(
         None,
         "read a post at its first token, as the mean of its tokens, at its last token, or at a "
-        "mask token after it (default: the model's own)",
+        "blank in a prompt before it (default: what suits the model)",
         choices=("first", "mean", "last", "mask"),
     )
     class_weights: bool = option(
@@ -149,10 +151,23 @@ class TrainingOptions:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class _RunOptions:
-    init: str = option(DEFAULT_MODEL, f"the model to start from: {MODEL_HELP}", metavar="MODEL")
-    frozen: bool = option(False, "fit only a head: far faster, and usually less accurate", bool)
-    folds: int | None = _count("cross-validate in N folds (default: 3 under 2,000 rows)", 2, 20)
-    epochs: int | None = _count("passes over the table (default: by its size)")
+    init: str | None = option(
+        None,
+        f"the model to start from: {MODEL_HELP}",
+        metavar="MODEL",
+    )
+    classes: str | None = option(
+        None,
+        "a line for each class: its name, then perhaps a colon, its cues and a description",
+        metavar="FILE",
+    )
+    frozen: bool = option(
+        False, "fit only a head, however large the table: faster, and less accurate", bool
+    )
+    folds: int | None = _count(
+        "cross-validate in N folds (default: 3 or 5 under 2,000 rows)", 2, 20
+    )
+    epochs: int | None = _count("train the whole model, for N passes over the table")
     batch_size: int | None = _count("rows a step (default: by the table's size)")
     learning_rate: float | None = option(
         None, "at its peak (default: by the table's size)", float, "RATE"
@@ -189,6 +204,7 @@ class FinetuneOptions(TrainingOptions, TableOptions, _RunOptions):
     )
     adapt_minutes: int | None = _count(
         f"to spend on those posts, as counted for two ordinary cores (default: {ADAPT_MINUTES})",
+        lowest=0,
         highest=10**6,
     )
     adapt_text_column: str | None = _column("the column of those posts")
@@ -223,6 +239,11 @@ class FinetuneOptions(TrainingOptions, TableOptions, _RunOptions):
             unused |= {name: "--adapt" for name in vars(self) if name.startswith("adapt_")}
         if self.network:
             unused["adapt"] = f"a transformer, unlike {self.network}"
+        if self.adapt_minutes == 0 and not self.classes:
+            raise InputError(
+                "with --adapt-minutes 0, the posts serve only the cues of --classes; "
+                "add that, or leave out --adapt"
+            )
         refuse_unused(self.given(), unused, as_flag)
 
     def given(self) -> dict[str, object]:

@@ -77,3 +77,5 @@ class Family:
     # The poolings of its classifier in transformers, with the keys of config.json that choose each
     classifier_poolings: Mapping[str, Mapping[str, Any]] = dataclasses.field(default_factory=dict)
     mean_layer: MeanLayer | None = None  # gives mean pooling to a classifier that lacks it
+    # The table of positions, if nothing else tells the encoder the order of the tokens
+    position_table: Callable[[Any], nnx.Embed] | None = None

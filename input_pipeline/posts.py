@@ -11,6 +11,8 @@ from .text.near_copies import Hashes, no_hashes
 
 NO_LABEL = -1
 
+Rows = Int[np.ndarray, "chosen"]
+
 
 @dataclasses.dataclass(frozen=True)
 class Posts:
@@ -40,7 +42,7 @@ class Posts:
         lengths = fields["lengths"]
         return cls(**fields | {"starts": np.cumsum(lengths, dtype=np.int64) - lengths})
 
-    def take(self, indices: Int[np.ndarray, "chosen"]) -> Self:
+    def take(self, indices: Rows) -> Self:
         """The chosen posts. Their tokens are shared, not copied."""
         arrays = {name: getattr(self, name) for name in (*POST_FIELDS, "weights", "soft_targets")}
         chosen = {
@@ -83,6 +85,17 @@ class Dataset:
     # Of each post's near-copy key, where that is known
     train_hashes: Hashes = dataclasses.field(default_factory=no_hashes)
     dev_hashes: Hashes = dataclasses.field(default_factory=no_hashes)
+
+    def take(self, train: Rows, dev: Rows, test: Rows) -> Self:
+        """The chosen posts of each split of a corpus."""
+        hashes = self.train_hashes[train] if len(self.train_hashes) else self.train_hashes
+        return dataclasses.replace(
+            self,
+            train=self.train.take(train),
+            dev=self.dev.take(dev),
+            test=self.test.take(test),
+            train_hashes=hashes,
+        )
 
     @property
     def usual_label(self) -> int:

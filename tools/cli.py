@@ -18,7 +18,17 @@ _COMMANDS = {
     name: importlib.import_module(f".commands.{name}", __package__)
     for name in (
         *("demo", "prepare", "inspect", "train", "finetune", "evaluate", "predict", "export"),
-        *("augment", "ensemble", "tasks", "reproduce", "analyze", "plan", "launch", "speed"),
+        *(
+            "cues",
+            "augment",
+            "ensemble",
+            "tasks",
+            "reproduce",
+            "analyze",
+            "plan",
+            "launch",
+            "speed",
+        ),
     )
 }
 

@@ -13,6 +13,7 @@ from ..input_pipeline.tables.rows import ReadOptions
 from ..input_pipeline.tables.table import refuse_unused_read_options, suffix_of
 from ..train.model_io.run_manifest import SCORES
 from ..train.workflows.finetune import Finetuning
+from ..train.workflows.without_labels import WithoutLabels
 from .report.page import write_report
 from .report.predictions import SourceRows
 from .terminal import print_table, printable
@@ -38,9 +39,15 @@ def check(
     rows = [(label, *by_split.values()) for label, by_split in counts.items()]
     print_table([("label", *next(iter(counts.values()))), *rows], file)
     minutes = max(1, round(finetuning.estimated_seconds() / 60))
-    hint = "; --frozen is far faster" if minutes > _LONG_MINUTES and not options.frozen else ""
+    is_long = minutes > _LONG_MINUTES and not (options.frozen or options.adapt)
+    hint = "; --frozen is far faster" if is_long else ""
     plan = f"{finetuning.training}: about {minutes:,} min here{hint}."
-    lines = [*finetuning.data_report.findings, finetuning.rows.method, plan]
+    lines = [
+        *finetuning.data_report.findings,
+        finetuning.rows.method,
+        finetuning.starting_point,
+        plan,
+    ]
     print(*map(printable, lines), sep="\n", file=file, flush=True)
     return finetuning
 
@@ -64,3 +71,18 @@ def finetune(
     log.info("the classifier is in %s; open %s for its report", out, out / _REPORT)
     log.info("to correct labels, open %s: the likely wrong ones come first", predictions)
     return evaluation.scores
+
+
+def finetune_without_labels(options: FinetuneOptions, out: PathLike | None) -> str:
+    """Without `out`, it only checks the files. Returns what to say in place of a score."""
+    work = WithoutLabels(options)
+    print(printable(work.plan), file=sys.stderr, flush=True)
+    if out is None:
+        return "\n".join(printable(own.line) for own in work.classes)
+    work.run(out)
+    log.info("the classifier is in %s", out)
+    return (
+        "There is no score, as there are no labels, and the probabilities are not calibrated. "
+        "For a score, label 100 random posts or more, and run: "
+        f"pragmax evaluate {out} labelled.csv"
+    )

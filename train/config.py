@@ -35,6 +35,8 @@ class TrainConfig(TrainingOptions):
     data_path: str
     data_limit: int | None
     data_corpus: str = ""
+    data_max_tokens: int | None = None
+    data_inner_cues: bool = True
     data_task: str = ""
     data_split: str = "official"
     data_fraction: float = 1.0
@@ -50,6 +52,8 @@ class TrainConfig(TrainingOptions):
     lowest_rate: float = 0.0
     layer_rate_ratio: float = 1.0
     gradual_unfreezing: bool = False
+    tuned_layers: int | None = None
+    head_learning_rate: float | None = None
     weight_decay: float
     adam_epsilon: float
     clip_norm: float
@@ -135,6 +139,7 @@ _RANGES = {
     "contrast_group": (2, 4096),
     "batch_size": (1, 2**20),
     "learning_rate": (0, 1),
+    "head_learning_rate": (0, 1),
     "warmup": (0, 1),
     "lowest_rate": (0, 1),
     "layer_rate_ratio": (1, 100),

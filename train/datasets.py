@@ -2,6 +2,9 @@
 
 import dataclasses
 import logging
+import math
+
+import numpy as np
 
 from ..errors import InputError
 from ..flax_models.config import EncoderConfig
@@ -11,7 +14,8 @@ from ..input_pipeline.labelled.examples import DEV, LabelledData
 from ..input_pipeline.labelled.giveaways import hide_giveaways
 from ..input_pipeline.labelled.reader import Columns, read_splits
 from ..input_pipeline.labelled.splits import draw, hold_out, split_rows
-from ..input_pipeline.posts import Dataset
+from ..input_pipeline.posts import Dataset, Posts
+from ..input_pipeline.sampler import sample
 from ..input_pipeline.storage.paths import PathLike, parse_path
 from ..input_pipeline.tables.rows import ReadOptions
 from ..input_pipeline.tables.table import Table
@@ -27,6 +31,8 @@ from .objectives.kinds import ON_TASKS, ObjectiveKind
 log = logging.getLogger(__name__)
 
 _TEXT_LENGTH, _PAIR_LENGTH = 60, 70  # tokens, as in the paper
+_LEAST_SELECTED = 0.1  # of a corpus
+MAX_PROMPTED = 5_000_000  # posts
 
 
 def open_dataset(
@@ -55,6 +61,10 @@ def open_dataset(
         drawn = draw(train, train_config.data_fraction, train_config.seed)
         return encode_task(train_config, labelled, config, tokenizer).dataset(drawn, dev, test)
     dataset = open_corpus(path, train_config.data_corpus, tokenizer)
+    if train_config.data_max_tokens or not train_config.data_inner_cues:
+        dataset = _selected(dataset, train_config)
+    if base_model and base_model.metadata.pooling.mode == "mask":
+        dataset = _prompted(dataset, train_config, base_model)
     if dataset.longest > limit:
         raise InputError(
             f"{path} has posts of up to {dataset.longest} tokens, and the model reads {limit}; "
@@ -66,6 +76,38 @@ def open_dataset(
             "add posts, or prepare with a lower --min-label-count"
         )
     return dataset
+
+
+def _selected(dataset: Dataset, train_config: TrainConfig) -> Dataset:
+    """A rule that would leave too little to learn from is not applied."""
+    longest = min(train_config.data_max_tokens or dataset.longest, dataset.longest)
+
+    def rows(posts: Posts) -> np.ndarray:
+        cues_allowed = train_config.data_inner_cues | (posts.longest_cues == 0)
+        return np.flatnonzero((posts.lengths <= longest) & cues_allowed)
+
+    train, dev, test = map(rows, (dataset.train, dataset.dev, dataset.test))
+    if len(train) < _LEAST_SELECTED * len(dataset.train):
+        log.warning("few posts are short and free of other cues, so the others are used too")
+        return dataset
+    return dataclasses.replace(dataset.take(train, dev, test), longest=longest)
+
+
+def _prompted(dataset: Dataset, train_config: TrainConfig, model: PretrainedModel) -> Dataset:
+    """A corpus is stored without a prompt, so the posts that a run reads are copied with it."""
+    limit = train_config.data_limit
+    if min(limit or math.inf, len(dataset.train)) > MAX_PROMPTED:
+        raise InputError(
+            f"mask pooling keeps its posts in memory; set data.limit to {MAX_PROMPTED:,} or less"
+        )
+    splits = dataset.train, dataset.dev, dataset.test
+    dataset = dataset.take(*(sample(len(posts), limit, train_config.seed) for posts in splits))
+    prompt, tokenizer = model.metadata.pooling.prompt, model.tokenizer
+    train, dev, test = (
+        prompt.inserted(posts, tokenizer) for posts in (dataset.train, dataset.dev, dataset.test)
+    )
+    longest = dataset.longest + len(prompt.ids(tokenizer))
+    return dataclasses.replace(dataset, train=train, dev=dev, test=test, longest=longest)
 
 
 def encode_task(

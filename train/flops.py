@@ -9,6 +9,12 @@ from ..input_pipeline.masking import budget
 TRAINING_PASSES = 3  # one forward, and a backward pass costs two
 
 
+def training_passes(config: EncoderConfig, tuned_layers: int | None) -> float:
+    """The backward pass ends at the lowest layer that learns."""
+    layers = config.num_hidden_layers
+    return 1 + (TRAINING_PASSES - 1) * min(tuned_layers or layers, layers) / layers
+
+
 def flops_per_post(config: EncoderConfig, lengths: Int[np.ndarray, "posts"], labels: int) -> float:
     """In the matrix products of a forward pass: none on padding, or for outputs that nothing reads.
 

@@ -23,7 +23,11 @@ def _on_task(settings: Settings) -> bool:
 
 
 _SCOPES = (
-    _Scope("training on a corpus", lambda settings: not _on_task(settings), "data.corpus"),
+    _Scope(
+        "training on a corpus",
+        lambda settings: not _on_task(settings),
+        "data.corpus data.max_tokens data.inner_cues",
+    ),
     _Scope("training on a task", _on_task, "data.task data.fraction data.max_length clean"),
     _Scope(
         "a table of your own",
@@ -60,7 +64,7 @@ _SCOPES = (
         lambda settings: not settings["network"] and settings["objective"] not in WITHOUT_LABELS,
         "pooling",
     ),
-    _Scope("a transformer", lambda settings: not settings["network"], "recompute"),
+    _Scope("a transformer", lambda settings: not settings["network"], "recompute tuned_layers"),
     _Scope(
         "runs without word vectors of their own",
         lambda settings: not (settings["network"] and settings["word_vectors"]),

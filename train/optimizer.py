@@ -32,7 +32,11 @@ def adamw(train_config: TrainConfig, steps: int) -> optax.GradientTransformation
     def decayed(params: Any) -> Any:
         return jax.tree.map(lambda param: param.ndim > 1, params)  # not biases and norms
 
-    by_layer = train_config.layer_rate_ratio > 1 or train_config.gradual_unfreezing
+    by_layer = (
+        train_config.layer_rate_ratio > 1
+        or train_config.gradual_unfreezing
+        or train_config.head_learning_rate
+    )
     return optax.chain(
         optax.stateless(clipped),
         optax.adamw(
@@ -45,17 +49,28 @@ def adamw(train_config: TrainConfig, steps: int) -> optax.GradientTransformation
     )
 
 
+def trainable(train_config: TrainConfig, params: Any) -> Any:
+    """The weights that learn. The others get no gradient, which spares their backward pass."""
+    encoder = params["encoder"]
+    if count := train_config.tuned_layers:
+        encoder = {"layers": {n: encoder["layers"][n] for n in sorted(encoder["layers"])[-count:]}}
+    frozen_head = train_config.head_learning_rate == 0
+    return {"encoder": encoder} if frozen_head else params | {"encoder": encoder}
+
+
 def _by_layer(train_config: TrainConfig, steps: int) -> optax.GradientTransformation:
     """Each layer learns slower than the one above it, and may thaw an epoch later."""
     thaw = steps // train_config.epochs if train_config.gradual_unfreezing else 0
+    head_rate, rate = train_config.head_learning_rate, train_config.learning_rate
+    head_factor = head_rate / rate if head_rate and rate else 1.0
 
     def update(updates: Any, state: Any, params: Any = None) -> tuple[Any, Any]:
-        layers = len(updates["encoder"].get("layers", ()))
+        layers = 1 + max(updates["encoder"].get("layers", ()), default=-1)
 
         def scaled(path: Any, change: Array) -> Array:
             match [part.key for part in path]:
                 case "head", *_:
-                    depth = 0
+                    return change * head_factor
                 case "encoder", "layers", number, *_:
                     depth = layers - number
                 case _:

@@ -48,9 +48,10 @@ class TrainStep:
         objective: Objective,
         optimizer: optax.GradientTransformation,
         sharding: Sharding,
+        trainable: Callable[[Params], Params] = lambda params: params,
     ) -> None:
         """Only the shapes of the model's arrays are read."""
-        self._graph = nnx.graphdef(model)
+        self._graph, self._trainable = nnx.graphdef(model), trainable
         self._objective, self._optimizer, self._sharding = objective, optimizer, sharding
         self.scales_loss = model.dtype == jnp.float16
         self.place = sharding.devices.place
@@ -63,7 +64,7 @@ class TrainStep:
         self._counts = jax.jit(self._counts_in, out_shardings=whole)
         self._gradient = jax.jit(
             self._gradient_of,
-            out_shardings=(whole, layout.params),
+            out_shardings=(whole, trainable(layout.params)),
             donate_argnames="recycled",
             keep_unused=True,
         )
@@ -71,7 +72,7 @@ class TrainStep:
             self._updated, out_shardings=(layout, whole), donate_argnames="state"
         )
         self._metric_sums = jax.jit(self._metric_sums_of, out_shardings=whole)
-        self._zeros = jax.jit(optax.tree.zeros_like, out_shardings=layout.params)
+        self._zeros = jax.jit(optax.tree.zeros_like, out_shardings=trainable(layout.params))
 
     def initial_state(self, model: EncoderModel) -> State:
         """Takes over the model's arrays."""
@@ -89,11 +90,19 @@ class TrainStep:
         batch = jax.tree.map(lambda array: _placed(array, devices.by_shard), batch)
         key = _placed(jax.eval_shape(jax.random.key, 0), devices.replicated)
         counts = self._counts.eval_shape(batch, key)
-        arguments = state.params, state.loss_scale, batch, key, counts, state.params
+        arguments = (
+            state.params,
+            state.loss_scale,
+            batch,
+            key,
+            counts,
+            self._trainable(state.params),
+        )
         return self._gradient.lower(*arguments).compile()
 
     def compile_update(self) -> jax.stages.Compiled:
-        return self._update.lower(self.abstract_state, self.abstract_state.params).compile()
+        state = self.abstract_state
+        return self._update.lower(state, self._trainable(state.params)).compile()
 
     def step(
         self, state: State, batches: Sequence[Batch], key: PRNGKeyArray
@@ -112,7 +121,7 @@ class TrainStep:
         spare, total = self._spare_gradients, None
         for batch in batches:
             # Writing over an old gradient saves allocating a model's worth of memory each time.
-            recycled = spare.pop() if spare else self._zeros(state.params)
+            recycled = spare.pop() if spare else self._zeros(self._trainable(state.params))
             part = self._gradient(state.params, state.loss_scale, batch, key, counts, recycled)
             if total is None:
                 total = part
@@ -143,7 +152,7 @@ class TrainStep:
         return functools.reduce(_add, (self._counts(batch, key) for batch in batches))
 
     def _new_state(self, params: Params) -> State:
-        return State(params, self._optimizer.init(params), LossScale.initial())
+        return State(params, self._optimizer.init(self._trainable(params)), LossScale.initial())
 
     def _draw(self, shard: Batch, key: PRNGKeyArray) -> tuple[LossInputs, Dropout]:
         mask_key, dropout_key = jax.random.split(key)
@@ -172,8 +181,8 @@ class TrainStep:
         counts: Sums,
         recycled: Params,
     ) -> tuple[Float[Array, ""], Params]:
-        def scaled_loss(params: Params) -> tuple[Array, Array]:
-            model = nnx.merge(self._graph, self._sharding.gathered(params))
+        def scaled_loss(tuned: Params) -> tuple[Array, Array]:
+            model = nnx.merge(self._graph, self._sharding.gathered(_overlaid(params, tuned)))
 
             def loss_sums(shard: Batch) -> Sums:
                 inputs, dropout = self._draw(shard, key)
@@ -183,14 +192,15 @@ class TrainStep:
             loss = _loss(_sum_over_shards(loss_sums, batch), counts)
             return loss * self._factor(scale), loss
 
-        gradient, loss = jax.grad(scaled_loss, has_aux=True)(params)
+        gradient, loss = jax.grad(scaled_loss, has_aux=True)(self._trainable(params))
         return loss, gradient
 
     def _updated(self, state: State, gradient: Params) -> tuple[State, Float[Array, ""]]:
         gradient = optax.tree.scale(1 / self._factor(state.loss_scale), gradient)
         norm = optax.tree.norm(gradient)
-        updates, optimizer = self._optimizer.update(gradient, state.optimizer, state.params)
-        params = optax.apply_updates(state.params, updates)
+        tuned = self._trainable(state.params)
+        updates, optimizer = self._optimizer.update(gradient, state.optimizer, tuned)
+        params = _overlaid(state.params, optax.apply_updates(tuned, updates))
         if not self.scales_loss:
             return State(params, optimizer, state.loss_scale), norm
         finite = jnp.isfinite(norm)
@@ -215,6 +225,12 @@ class TrainStep:
 @functools.partial(jax.jit, donate_argnums=0)
 def _add(total: Any, more: Any) -> Any:
     return jax.tree.map(jnp.add, total, more)
+
+
+def _overlaid(params: Params, part: Params) -> Params:
+    if not isinstance(params, dict):
+        return part
+    return params | {name: _overlaid(params[name], inner) for name, inner in part.items()}
 
 
 def _with_spare_slots(shard: Batch) -> Batch:

@@ -24,7 +24,7 @@ from .hardware.devices import Devices
 from .hardware.sharding import Sharding
 from .hardware.signals import HeldSignals
 from .objectives.objective import Objective
-from .optimizer import adamw, schedule
+from .optimizer import adamw, schedule, trainable
 from .run.checkpoints import Checkpoints
 from .run.early_stopping import EarlyStoppingState, Scores
 from .run.metric_writer import RATE, MetricWriter
@@ -75,7 +75,13 @@ class Trainer:
             train_config.fsdp,
             model.head.output_matrix if train_config.shard_softmax else None,
         )
-        self.train_step = TrainStep(model, objective, adamw(train_config, self.steps), sharding)
+        self.train_step = TrainStep(
+            model,
+            objective,
+            adamw(train_config, self.steps),
+            sharding,
+            functools.partial(trainable, train_config),
+        )
         self._schedule = schedule(train_config, self.steps)
         self._training_key, self._scoring_key = jax.random.split(jax.random.key(train_config.seed))
 

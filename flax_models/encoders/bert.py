@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import operator
 from typing import Any, ClassVar
 
 import jax.numpy as jnp
@@ -154,4 +155,5 @@ FAMILY = Family(
     tokenizer_settings={"model_input_names": ["input_ids", "token_type_ids", "attention_mask"]},
     classifier_poolings={"first": {}},
     mean_layer=MeanLayer(),
+    position_table=operator.attrgetter("embeddings.positions"),
 )

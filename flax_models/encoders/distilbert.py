@@ -65,6 +65,7 @@ FAMILY = Family(
     ),
     class_prefix="DistilBert",
     weight_prefix="distilbert",
+    position_table=bert.FAMILY.position_table,
     weight_names={
         "embeddings.words": "embeddings.word_embeddings",
         "embeddings.positions": "embeddings.position_embeddings",

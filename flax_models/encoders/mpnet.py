@@ -57,6 +57,7 @@ FAMILY = dataclasses.replace(
     encoder=MPNet,
     class_prefix="MPNet",
     weight_prefix="mpnet",
+    position_table=None,  # its attention knows distances too
     weight_names={
         **roberta.FAMILY.weight_names,
         "distance_bias": "encoder.relative_attention_bias.weight",

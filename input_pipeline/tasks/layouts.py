@@ -48,7 +48,7 @@ def locate(layout: Layout, data: PathLike) -> PathLike:
 class Tables:
     folder: str
     files: Mapping[str, str]  # each pattern's split
-    text: str = "text"
+    text: str | None = "text"  # None if the files name it differently
     label: str = "label"
     topic: str | None = None  # a column, or else
     topic_by_folder: Mapping[str, str] = dataclasses.field(default_factory=dict)

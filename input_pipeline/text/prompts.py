@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Bool
 
 from ...errors import InputError
-from ..posts import Posts
+from ..posts import TOKEN_FIELDS, Posts, ragged_range
 from .cues import Kind
 from .tokenizer import Tokenizer
 
@@ -17,30 +17,97 @@ MASK = "{mask}"
 
 class Prompt(NamedTuple):
     prefix: str = ""
-    suffix: str = ""  # it holds `MASK`
     lower_case: bool = False
+    # A sentence with `MASK` in it, which stands before the post or else after it
+    opening: str = ""
+    suffix: str = ""
 
     @property
     def steps(self) -> list[dict[str, Any]]:
-        """All but the suffix, as normaliser steps of a `tokenizer.json`."""
+        """All but the sentence with the mask, as normaliser steps of a `tokenizer.json`."""
         steps: list[dict[str, Any]] = [{"type": "Lowercase"}] if self.lower_case else []
         return [{"type": "Prepend", "prepend": self.prefix}, *steps] if self.prefix else steps
 
     def apply(self, tokenizer: Tokenizer) -> Tokenizer:
         prefixed = tokenizer.with_first_steps(self.steps) if self.steps else tokenizer
-        if not self.suffix:
+        if not (self.opening or self.suffix):
             return prefixed
-        before, _, after = self.suffix.partition(MASK)
-        mask_id = tokenizer.mask_id
-        ids = (*tokenizer.ids_of(before.rstrip()), mask_id, *tokenizer.ids_of(after))
-        return _WithSuffix(prefixed.source, ids)
+        return _WithMask(prefixed.source, self, tokenizer)
+
+    def ids(self, tokenizer: Tokenizer) -> list[int]:
+        """Of the sentence with the mask."""
+        before, _, after = (self.opening or self.suffix).partition(MASK)
+        return [*tokenizer.ids_of(before.rstrip()), tokenizer.mask_id, *tokenizer.ids_of(after)]
+
+    def mask_position(self, tokenizer: Tokenizer) -> int:
+        """In every post, if the sentence is its opening."""
+        return tokenizer.margins[0] + self.ids(tokenizer).index(tokenizer.mask_id)
+
+    def inserted(self, posts: Posts, tokenizer: Tokenizer) -> Posts:
+        """Copies of the posts, with the sentence inside their special tokens."""
+        ids, (opening, closing) = self.ids(tokenizer), tokenizer.margins
+        post, position = ragged_range(posts.lengths)
+        starts = np.cumsum(posts.lengths, dtype=np.int64) - posts.lengths
+        places = starts + (opening if self.opening else posts.lengths - closing)
+        added = {"tokens": np.tile(ids, len(posts)), "kinds": Kind.SPECIAL, "cues": 0}
+        tokens = {
+            name: np.insert(
+                getattr(posts, name)[posts.starts[post] + position],
+                np.repeat(places, len(ids)),
+                added[name],
+            )
+            for name in TOKEN_FIELDS
+        }
+        in_first_text = bool(self.opening) | (posts.first_lengths == posts.lengths)
+        return dataclasses.replace(
+            posts,
+            **tokens,
+            starts=starts + len(ids) * np.arange(len(posts)),
+            lengths=posts.lengths + len(ids),
+            first_lengths=posts.first_lengths + np.int32(len(ids)) * in_first_text,
+        )
+
+    def mask_first_template(self, tokenizer: Tokenizer) -> dict[str, Any]:
+        """A post-processor that adds the opening, with its mask and the first token exchanged.
+
+        A classifier in transformers reads the first token. If the embeddings of those two
+        positions are exchanged too, no state changes, and the first one is the mask's.
+        """
+        ids, place = self.ids(tokenizer), self.mask_position(tokenizer)
+
+        def pieces(layout: list[tuple[int | str, int]]) -> list[dict[str, Any]]:
+            start = tokenizer.margins[0]
+            layout[start:start] = [(token, 0) for token in ids]
+            layout[0], layout[place] = layout[place], layout[0]
+            return [
+                {
+                    "Sequence" if piece in ("A", "B") else "SpecialToken": {
+                        "id": str(piece),
+                        "type_id": segment,
+                    }
+                }
+                for piece, segment in layout
+            ]
+
+        single, pair = tokenizer.layout(paired=False), tokenizer.layout(paired=True)
+        fixed = sorted({*ids, *(piece for piece, _ in single + pair if isinstance(piece, int))})
+        return {
+            "type": "TemplateProcessing",
+            "single": pieces(single),
+            "pair": pieces(pair),
+            "special_tokens": {
+                str(token): {"id": str(token), "ids": [token], "tokens": [spelling]}
+                for token, spelling in zip(fixed, tokenizer.spellings(fixed), strict=True)
+            },
+        }
 
 
 @dataclasses.dataclass(frozen=True)
-class _WithSuffix(Tokenizer):
-    """The suffix stands before a post's closing tokens, and is never cut off."""
+class _WithMask(Tokenizer):
+    """The sentence with the mask is never cut off."""
 
-    suffix: tuple[int, ...]
+    prompt: Prompt
+    plain: Tokenizer  # without the prefix, which would go before the sentence's words too
 
     def encode(
         self,
@@ -50,25 +117,8 @@ class _WithSuffix(Tokenizer):
         *,
         mark_cues: bool = True,
     ) -> tuple[Posts, Bool[np.ndarray, "posts"]]:
-        added, specials = (
-            len(self.suffix),
-            self._backend.num_special_tokens_to_add(pairs is not None),
-        )
-        if max_length <= added + specials:
+        room = max_length - len(self.prompt.ids(self.plain))
+        if room <= self._backend.num_special_tokens_to_add(pairs is not None):
             raise InputError(f"{max_length} tokens leave no room beside the mask; raise the length")
-        posts, truncated = super().encode(texts, max_length - added, pairs, mark_cues=mark_cues)
-        closing = self._backend.encode("a").special_tokens_mask[::-1].index(0)
-        places = np.repeat(posts.starts + posts.lengths - closing, added)
-        lengths = posts.lengths + added
-        extended = dataclasses.replace(
-            posts,
-            tokens=np.insert(posts.tokens, places, np.tile(self.suffix, len(posts))),
-            kinds=np.insert(posts.kinds, places, Kind.SPECIAL),
-            cues=np.insert(posts.cues, places, 0),
-            starts=posts.starts + added * np.arange(len(posts)),
-            lengths=lengths,
-            first_lengths=np.where(
-                posts.first_lengths < posts.lengths, posts.first_lengths, lengths
-            ),
-        )
-        return extended, truncated
+        posts, truncated = super().encode(texts, room, pairs, mark_cues=mark_cues)
+        return self.prompt.inserted(posts, self.plain), truncated

@@ -122,6 +122,31 @@ class Tokenizer:
         """XLNet's gives its closing `<cls>` a third segment."""
         return self._backend.encode("a").type_ids[-1] == 2
 
+    def layout(self, *, paired: bool) -> list[tuple[int | str, int]]:
+        """Its special tokens around the texts "A" and "B", each with its segment."""
+        self._backend.no_truncation()
+        probe = self._backend.encode("a", "a" if paired else None)
+        pieces: list[tuple[int | str, int]] = []
+        for token, text, segment in zip(probe.ids, probe.sequence_ids, probe.type_ids, strict=True):
+            if text is None:
+                pieces.append((token, segment))
+            elif ("AB"[text], segment) not in pieces:
+                pieces.append(("AB"[text], segment))
+        return pieces
+
+    @functools.cached_property
+    def margins(self) -> tuple[int, int]:
+        """How many special tokens open a post, and how many close it."""
+        pieces = [piece for piece, _ in self.layout(paired=False)]
+        return pieces.index("A"), pieces[::-1].index("A")
+
+    @property
+    def post_processor(self) -> dict[str, Any]:
+        return json.loads(self.source)["post_processor"]
+
+    def with_post_processor(self, post_processor: dict[str, Any]) -> Self:
+        return type(self)(json.dumps(json.loads(self.source) | {"post_processor": post_processor}))
+
     def with_plain_words(self) -> Self:
         """One that drops links and punctuation, and spells contractions out. It is saved so."""
         if json.dumps(plain_words.STEPS[-2]) in self.source:

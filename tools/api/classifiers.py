@@ -128,7 +128,7 @@ def _with_options(function: Callable[..., Model]) -> Callable[..., Model]:
 
 @_with_options
 def finetune(
-    data: Any,
+    data: Any = None,
     labels: Iterable[Any] | None = None,
     *,
     out: StrPath,
@@ -139,7 +139,8 @@ def finetune(
     """Trains a classifier, scores it on rows that it did not learn from, and returns it.
 
     Args:
-        data: a data frame, a dict of columns, a list of dicts, a path, or texts with `labels`
+        data: a data frame, a dict of columns, a list of dicts, a path, or texts with `labels`;
+            with `classes`, it may be left out
         labels: one for each text, if `data` holds only texts
         out: a new folder for the model and its report, or that of this call, to resume
         dev: a table of its own to tune on
@@ -148,6 +149,16 @@ def finetune(
     chosen = FinetuneOptions.from_keywords(**options)
     if not logging.getLogger("pragmax").hasHandlers():
         show_messages()
+    if data is None:
+        tables = {"labels": labels, "dev": dev, "test": test}
+        refuse_unused(
+            (name for name in tables if tables[name] is not None),
+            dict.fromkeys(tables, "a labelled table"),
+        )
+        logging.getLogger(__name__).info(
+            finetuning.finetune_without_labels(chosen, parse_path(str(out)))
+        )
+        return load(out)
     read_options = ReadOptions(chosen.text_column, chosen.encoding, chosen.sheet)
     held_out = {"dev": dev, "test": test}
     others = {

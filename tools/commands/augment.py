@@ -40,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_out_table(parser)
     methods = ("contextual", "eda", "back-translation")
     parser.add_argument("--method", choices=methods, default=methods[0], help="default: contextual")
-    options.add_options(parser, "init")
+    options.add_options(parser, init=DEFAULT_MODEL)
     parser.set_defaults(init=None)
     options.add_number(parser, "--copies", 1, "of each row", highest=100)
     help_text = "the share of a text's words to change (default: 0.1)"

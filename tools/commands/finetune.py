@@ -1,11 +1,13 @@
 """Train a classifier on a labelled table, and score it on rows that it did not learn from.
 
 It writes the model, report.html, scores.json, and a table of its held-out predictions with
-likely wrong labels first. Run it again, and it resumes.
+likely wrong labels first. Unless told, it chooses the model and the way of learning by
+the table. Run it again, and it resumes.
 
 examples:
   pragmax finetune labelled.xlsx --out classifier
   pragmax finetune labelled.csv --label-column joy,anger,fear --frozen --out quick
+  pragmax finetune --classes classes.txt --adapt posts/ --out no-labels
 """
 
 import argparse
@@ -16,7 +18,13 @@ from .. import options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", type=options.place, metavar="FILE", help=options.TABLE_HELP)
+    parser.add_argument(
+        "file",
+        nargs="?",
+        type=options.place,
+        metavar="FILE",
+        help=f"{options.TABLE_HELP}; with --classes, it may be left out",
+    )
     parser.add_argument("--out", type=options.place, metavar="DIR", help=options.OUT_HELP)
     help_text = "only check the table, and estimate the time"
     parser.add_argument("--check", action="store_true", help=help_text)
@@ -34,6 +42,12 @@ def run(arguments: argparse.Namespace) -> None:
         raise InputError("there is nowhere to put the classifier; add --out DIR")
     given, read_options = vars(arguments), options.read_options(arguments)
     chosen = FinetuneOptions(**{name: given[name] for name in declared(FinetuneOptions)})
+    if not arguments.file:
+        options.refuse_unused_flags(arguments, dict.fromkeys(("dev", "test"), "a labelled table"))
+        from ..finetuning import finetune_without_labels
+
+        print(finetune_without_labels(chosen, None if arguments.check else arguments.out))
+        return
     others = {
         split: Table.open(given[split], read_options) for split in ("dev", "test") if given[split]
     }

@@ -1,6 +1,6 @@
-"""Run an experiment of either paper. Run it again, and it goes on.
+"""Run an experiment of either paper, or the few-labels comparison. Run it again, and it goes on.
 
-Set any key of its config with --config.KEY=VALUE.
+Set any key of a paper's config with --config.KEY=VALUE.
 
 examples:
   pragmax reproduce benchmark --data data --out results --init FacebookAI/roberta-base runs/prags2
@@ -10,11 +10,13 @@ examples:
 import argparse
 
 from .. import options
+from ..reproduce.few_labels import command as few_labels
 from ..reproduce.pcl import command as pcl
 from ..reproduce.pragmatic import command as benchmark
 
 # Each one's module, what it does, and the end of its example.
 _EXPERIMENTS = {
+    "few-labels": (few_labels, "compare pragmax with SetFit and others", "--labels 32"),
     "benchmark": (benchmark, "learn each task from all of its labels", "--init runs/prags2"),
     "few-shot": (benchmark, "learn it from 1, 5, 10, 20 … 90 percent of them", "--percents 1 5"),
     "zero-shot": (benchmark, "learn it in English, and score it in other languages", "--seeds 1"),
@@ -25,17 +27,20 @@ _EXPERIMENTS = {
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     experiments = parser.add_subparsers(dest="experiment", required=True, metavar="EXPERIMENT")
     for name, (module, summary, flags) in _EXPERIMENTS.items():
+        has_config = module is not few_labels
         own = experiments.add_parser(
             name,
             help=summary,
-            description=f"{summary.capitalize()}. Set a key with --config.KEY=VALUE.",
+            description=f"{summary[0].upper()}{summary[1:]}."
+            + (" Set a key with --config.KEY=VALUE." if has_config else ""),
             epilog=f"example:\n  pragmax reproduce {name} --data data --out results {flags}",
         )
         options.add_data(own)
         options.add_out_folder(own)
-        options.add_number(own, "--steps", None, "train so long, and score the last model")
+        if has_config:
+            options.add_number(own, "--steps", None, "train so long, and score the last model")
         module.add_arguments(own)
-    parser.set_defaults(overrides=())
+    parser.set_defaults(overrides=(), steps=None)
 
 
 def run(arguments: argparse.Namespace) -> None:

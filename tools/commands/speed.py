@@ -16,6 +16,7 @@ import logging
 import random
 from typing import Any
 
+from ...configs.options import DEFAULT_MODEL
 from ...errors import InputError
 from .. import options
 from ..speed.cases import CASES, MAX_LENGTH, POOL_BATCHES, BenchmarkCase, Workload
@@ -26,7 +27,7 @@ log = logging.getLogger(__name__)
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_posts(parser)
-    options.add_options(parser, "init")
+    options.add_options(parser, init=DEFAULT_MODEL)
     help_text = f"any of {', '.join(CASES)} (default: all)"
     parser.add_argument(
         "--works", nargs="+", choices=CASES, default=list(CASES), metavar="WORK", help=help_text

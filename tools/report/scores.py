@@ -41,7 +41,7 @@ def advice(scores: dict[str, Any]) -> str:
     frozen = scores["run"].get("frozen")
     training = {
         True: ", label more rows, or train without --frozen",
-        False: ", label more rows, or train for more --epochs",
+        False: ", label more rows, or add unlabelled posts with --adapt",
     }
     return f"To improve it, correct wrong labels{training.get(frozen, ' or label more rows')}."
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ...input_pipeline.storage.outputs import write_text
 from ...input_pipeline.storage.paths import PathLike
@@ -38,7 +38,7 @@ class ResultTable(NamedTuple):
 
 def write_results(
     out: PathLike,
-    rows: Sequence[dict[str, object]],
+    rows: Sequence[dict[str, Any]],
     tables: Sequence[ResultTable],
     columns: Sequence[str] = (),
 ) -> None:

@@ -52,6 +52,17 @@ def calibrate(
     return dataclasses.replace(calibration, thresholds=thresholds)
 
 
+def calibrate_few(logits: LogitArray, true: Sequence[LabelIds]) -> Calibration:
+    """For a model that learned its classes evenly, from too few rows to tune thresholds on.
+
+    Its labels stay, so that a small class is still given. Its probabilities follow the shares.
+    """
+    truth = as_matrix(true, logits.shape[1])
+    if not len(true) or _is_uneven(truth):
+        return with_same_labels(Calibration(False), logits, true)
+    return _fit(logits, truth, False, with_biases=False)
+
+
 def calibrate_last(
     logits: LogitArray, true: Sequence[LabelIds], multi_label: bool, fixed: tuple[float, ...] = ()
 ) -> Calibration:

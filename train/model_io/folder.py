@@ -84,6 +84,8 @@ class ModelFolder(PretrainedModel):
         )
         if metadata.has_mean_layer:
             config = dataclasses.replace(config, num_hidden_layers=config.num_hidden_layers - 1)
+        if metadata.post_processor:
+            tokenizer = tokenizer.with_post_processor(metadata.post_processor)
         folder = cls(name, stored, config, tokenizer, metadata, path, file)
         return folder if metadata.pooling.mode else folder.with_pooling(config.default_pooling)
 
@@ -116,6 +118,8 @@ class ModelFolder(PretrainedModel):
             weights.fill(encoder_params(model))
         if self.metadata.has_mean_layer and self.family.mean_layer:
             self.family.mean_layer.restore(model.encoder)
+        if self.metadata.post_processor:  # by the stored prompt, as the pooling may have changed
+            self._exchange_mask_and_first(model, ModelMetadata.read(self.path).pooling.prompt)
         if kind is HeadKind.JOINT:
             model.head.tokens = self._load_head(
                 model.head.tokens, HeadKind.MASKED_TOKENS, (), dtype, seed

@@ -16,10 +16,9 @@ from ...input_pipeline.text.cues import EMOJI_TABLE
 from ...input_pipeline.text.prompts import MASK, Prompt
 from ..evaluation.calibration import Calibration
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
-
-_MASK_SUFFIX = f" It is {MASK}."
+_MASK_OPENING = f"I feel so {MASK}."
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,7 +26,8 @@ class PoolingConfig:
     """How a text becomes one vector. Most of it comes only with a sentence encoder."""
 
     mode: str = ""  # none for the family's usual one, as in format 1
-    suffix: str = ""
+    opening: str = ""
+    suffix: str = ""  # in format 2, the mask stood after the post
     prefix: str = ""
     lower_case: bool = False
     max_length: int | None = None
@@ -39,14 +39,16 @@ class PoolingConfig:
 
     @property
     def prompt(self) -> Prompt:
-        return Prompt(self.prefix, self.suffix, self.lower_case)
+        return Prompt(self.prefix, self.lower_case, self.opening, self.suffix)
 
     def with_mode(self, mode: str) -> "PoolingConfig":
         """Without the layers that were trained on another pooling."""
         if mode == self.mode:
             return dataclasses.replace(self, unsupported="")
-        suffix = _MASK_SUFFIX if mode == "mask" else ""
-        return PoolingConfig(mode, suffix, self.prefix, self.lower_case, self.max_length)
+        opening, prefix = "", self.prefix.removeprefix(" ")
+        if mode == "mask":  # the space lets a post's first word be read as one after a sentence
+            opening, prefix = _MASK_OPENING, f" {prefix}"
+        return PoolingConfig(mode, opening, "", prefix, self.lower_case, self.max_length)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -68,6 +70,8 @@ class ModelMetadata:
     has_seen_rows: bool = False
     pooling: PoolingConfig = PoolingConfig()
     has_mean_layer: bool = False  # whether the stored encoder ends in a `MeanLayer`
+    # The tokenizer's own, if the stored one and the stored weights have the mask moved first
+    post_processor: dict[str, Any] | None = None
 
     @classmethod
     def read(cls, folder: PathLike) -> Self:

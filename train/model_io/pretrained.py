@@ -7,6 +7,7 @@ import json
 from collections.abc import Sequence
 from typing import Any, Self
 
+import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 from jax.typing import DTypeLike
@@ -25,6 +26,7 @@ from ...input_pipeline.storage.model_files import WEIGHTS
 from ...input_pipeline.storage.outputs import replacing, write_json, write_text
 from ...input_pipeline.storage.paths import PathLike
 from ...input_pipeline.text.normalize import exported_steps
+from ...input_pipeline.text.prompts import Prompt
 from ...input_pipeline.text.tokenizer import Tokenizer
 from .metadata import ModelMetadata, PoolingConfig
 from .sentence_export import is_sentence_encoder, write_modules
@@ -134,7 +136,11 @@ class PretrainedModel(abc.ABC):
             return "BERTweet that cleans posts as pragmax does"
         if head not in _CLASS_SUFFIXES:
             return f"a {head} head"
-        has_pooling = mode in family.classifier_poolings or (mode == "mean" and family.mean_layer)
+        has_pooling = (
+            mode in family.classifier_poolings
+            or (mode == "mean" and family.mean_layer)
+            or (self.metadata.pooling.opening and family.position_table)
+        )
         if head and head not in OF_TOKENS and not has_pooling:
             return f"a {family.name} classifier with {mode} pooling"
         return None
@@ -149,19 +155,23 @@ class PretrainedModel(abc.ABC):
         """
         has_class = not self.why_no_class(metadata.head)
         for_pipeline = has_class and bool(metadata.labels)
+        mode, prompt, tokenizer = metadata.pooling.mode, metadata.pooling.prompt, self.tokenizer
+        rebuilt = for_pipeline and mode not in self.family.classifier_poolings
         metadata = dataclasses.replace(
             metadata,
             calibrated_weights=for_pipeline,
-            has_mean_layer=for_pipeline
-            and metadata.pooling.mode not in self.family.classifier_poolings,
+            has_mean_layer=rebuilt and mode == "mean",
+            post_processor=tokenizer.post_processor if rebuilt and mode == "mask" else None,
             has_seen_rows=True,
         )
         self._write_weights(folder, model, metadata)
-        prompt_steps = metadata.pooling.prompt.steps if for_pipeline else ()
+        if metadata.post_processor:
+            tokenizer = tokenizer.with_post_processor(prompt.mask_first_template(tokenizer))
+        prompt_steps = prompt.steps if for_pipeline else ()
         cleaning = exported_steps(
             metadata.hidden_cues, rare_entities=for_pipeline, prompt_steps=prompt_steps
         )
-        for name, content in self.tokenizer.files(cleaning if has_class else []).items():
+        for name, content in tokenizer.files(cleaning if has_class else []).items():
             write_text(folder / name, content)
         write_json(folder / "tokenizer_config.json", self._tokenizer_config(metadata))
         if is_sentence_encoder(metadata):
@@ -182,9 +192,20 @@ class PretrainedModel(abc.ABC):
             header[CALIBRATION_KEY] = json.dumps(dataclasses.asdict(calibration))
         if metadata.has_mean_layer and self.family.mean_layer:
             self.family.mean_layer.append_to(model.encoder)
+        if metadata.post_processor:
+            self._exchange_mask_and_first(model, metadata.pooling.prompt)
         arrays = self.pretrained_head_weights() | convert.to_pytorch(model)
         with replacing(folder / WEIGHTS) as scratch:
             write_weights(scratch, arrays, header)
+
+    def _exchange_mask_and_first(self, model: EncoderModel, prompt: Prompt) -> None:
+        """Their positions' embeddings; see `mask_first_template`. A second call undoes it."""
+        assert self.family.position_table
+        table = self.family.position_table(model.encoder).embedding
+        rows = self.config.first_position + np.array([0, prompt.mask_position(self.tokenizer)])
+        embeddings = np.array(table[...])  # in NumPy, since only the first host saves
+        embeddings[rows] = embeddings[rows[::-1]]
+        table.set_value(jnp.asarray(embeddings))
 
     def _model_config(self, metadata: ModelMetadata) -> dict[str, Any]:
         config = {

@@ -14,6 +14,9 @@ from ..model_io.folder import ModelFolder
 from ..model_io.metadata import PoolingConfig
 from ..model_io.new_network import NewNetwork
 from ..model_io.pretrained import PretrainedModel
+from ..objectives.kinds import ObjectiveKind
+
+_READ_AT_A_MASK = (ObjectiveKind.CLASSIFIER, ObjectiveKind.SURROGATE)
 
 
 def open_base_model(
@@ -51,10 +54,8 @@ def configured(
     if from_first_release:
         return model.with_pooling_config(PoolingConfig(model.config.default_pooling))
     mode = train_config.pooling or model.metadata.pooling.mode
-    if mode == "mask" and train_config.data_corpus:  # whose posts are stored without the prompt
+    if mode == "mask" and train_config.objective not in _READ_AT_A_MASK:
         if train_config.pooling:
-            raise InputError(
-                "pooling at a mask is only for a classifier; choose first, mean or last"
-            )
+            raise InputError("masking would hide the prompt; choose first, mean or last pooling")
         mode = model.config.default_pooling
     return model.with_pooling(mode)

@@ -11,31 +11,38 @@ from typing import Any
 import numpy as np
 
 from ... import __version__
-from ...configs.loader import load_settings
-from ...configs.options import ADAPT_MINUTES, FinetuneOptions, TableOptions, declared
+from ...configs.options import ADAPT_MINUTES, FinetuneOptions
 from ...errors import as_flag, refuse_unused
 from ...flax_models.heads import HeadKind
 from ...flax_models.model import head_variant
+from ...input_pipeline.labelled.classes import (
+    MAX_CLASSES,
+    ClassDescription,
+    for_labels,
+    read_classes,
+)
 from ...input_pipeline.labelled.data_report import DataReport
-from ...input_pipeline.labelled.encoding import encode, number_label_sets
+from ...input_pipeline.labelled.encoding import number_label_sets
 from ...input_pipeline.labelled.examples import AUGMENTED, LabelledData
 from ...input_pipeline.labelled.giveaways import giveaway_cues, hide_giveaways
 from ...input_pipeline.labelled.seen import SeenRows
 from ...input_pipeline.sampler import Negatives, sample
 from ...input_pipeline.storage.locks import locked
+from ...input_pipeline.storage.manifests import fingerprint_of
 from ...input_pipeline.storage.model_files import RUN_MODEL
-from ...input_pipeline.storage.paths import PathLike, short_name
+from ...input_pipeline.storage.paths import PathLike, parse_path, short_name
 from ..config import TrainConfig
 from ..evaluation.baselines import majority_predictions, tfidf_predictions
 from ..evaluation.calibration import Calibration
-from ..evaluation.fitting import calibrate
+from ..evaluation.fitting import calibrate, calibrate_few
 from ..evaluation.fold_calibration import LabelledLogits, calibrate_models
 from ..hardware.devices import keep_compilations
-from ..key_scopes import unused_keys
-from ..learners import LEARNERS
+from ..learners.choosing import ChoosingLearner
+from ..learners.class_texts import ClassTexts
+from ..learners.full import FullLearner
 from ..learners.learner import Learner, LearningCurve
+from ..learners.linear import FEW_LABELS_C, USUAL_C, LinearLearner
 from ..model_io.ensemble import revise
-from ..model_io.folder import ModelFolder
 from ..model_io.metadata import ModelMetadata
 from ..model_io.run_manifest import ADAPTED, FOLDS
 from ..model_io.seen_rows import seen_rows
@@ -46,14 +53,17 @@ from ..trainer import make_sampler
 from .adapt import Adapting
 from .evaluate import Evaluation
 from .folds import Fold, RowPlan
+from .recipe import SMALL_TABLE, Method, Recipe
 from .schedule import schedule_for
+from .start import Start, given_keys, table_config
 from .time_estimate import START_SECONDS, seconds_per_post
+from .unlabelled import UnlabelledPosts
 
 log = logging.getLogger(__name__)
 
-_KEYS = {"init": "init_from", "max_length": "data.max_length"}
-_KEYS |= {name: f"data.{name}" for name in declared(TableOptions)}
 _SAMPLED_TRAINING_ROWS = 2000  # of a model's own training rows, for `calibrate_models`
+_LEAST_FOR_THRESHOLDS = 500  # rows
+_LINEAR_FOLDS = 5
 
 
 class Finetuning:
@@ -66,93 +76,131 @@ class Finetuning:
         self._options, self._from_first_release = options, began_in_first_release(out)
         if not (options.keep_cues or self._from_first_release):
             labelled = hide_giveaways(labelled)
-        keys = _given_keys(options, labelled)
-        self._base_model = open_base_model(
-            _train_config(keys), from_first_release=self._from_first_release
+        keys = given_keys(options, labelled)
+        self._posts = UnlabelledPosts(options) if options.adapt else None
+        self._adapting = Adapting.of(self._posts, options, labelled.hashes.tolist())
+        self.recipe = recipe = (
+            Recipe.of_first_release(options)
+            if self._from_first_release
+            else Recipe.of(labelled, options)
         )
-        self._adapting = Adapting(options, labelled) if options.adapt else None
-        seen, name = seen_rows(self._base_model, labelled), self._base_model.name
+        self._classes = self._described_classes(labelled)
+        if not options.word_vectors:
+            keys["init_from"] = recipe.init
+        own_keys = {"pooling": recipe.pooling} if recipe.pooling else {}
+        model = open_base_model(
+            table_config(keys | own_keys), from_first_release=self._from_first_release
+        )
+        is_quick = recipe.method is Method.LINEAR and not options.frozen
         self.rows = RowPlan.of(
             labelled,
-            seen,
-            name,
+            seen_rows(model, labelled),
+            model.name,
             options.folds,
             options.seed,
             near_copies=not self._from_first_release,
+            **{"usual_folds": _LINEAR_FOLDS} if is_quick else {},
         )
         labelled, train = self.rows.labelled, self.rows.final.train
 
-        stored = (
-            recorded_settings(out)["data.max_length"] if out and self._from_first_release else None
-        )
-        longest, usual = self._base_model.config.max_length, self._base_model.default_max_length
-        keys["data.max_length"] = length = min(options.max_length or stored or usual, longest)
-        self.train_config = _train_config(self._schedule() | keys)
-        self._encoded = encode(labelled, self._base_model.prompted_tokenizer, length)
+        if out and self._from_first_release:
+            keys.setdefault("data.max_length", recorded_settings(out)["data.max_length"])
+        self._keys = self._schedule() | recipe.keys(len(train)) | keys
+        self._start = start = Start.of(model, labelled, self._keys | own_keys)
         self._label_ids = labelled.label_ids(labelled.labels)
-        data_report = DataReport.of(self._encoded)
+        data_report = DataReport.of(start.encoded)
         self.data_report = dataclasses.replace(
             data_report, findings=[*data_report.findings, *self._cautions()]
         )
 
-        objective = classification_of(self.train_config, self._encoded.dataset(train, (), ()))
-        head_variant(self._base_model.config, objective.head)  # refuses a head that cannot fit
-        self._calibrate = functools.partial(
-            calibrate,
-            multi_label=labelled.multi_label,
-            fixed=objective.thresholds,
-            favour_rare=bool(
-                options.class_weights or options.negatives or labelled.rows_in(AUGMENTED)
-            ),
+        objective = classification_of(start.train_config, start.encoded.dataset(train, (), ()))
+        head_variant(model.config, objective.head)  # refuses a head that cannot fit
+        self._keeps_labels = (
+            recipe.balanced
+            and len(train) < _LEAST_FOR_THRESHOLDS
+            and not (labelled.multi_label or objective.thresholds)
+        )
+        self._calibrate = (
+            calibrate_few
+            if self._keeps_labels
+            else functools.partial(
+                calibrate,
+                multi_label=labelled.multi_label,
+                fixed=objective.thresholds,
+                favour_rare=bool(
+                    start.train_config.class_weights
+                    or options.negatives
+                    or labelled.rows_in(AUGMENTED)
+                ),
+            )
         )
 
     @property
+    def train_config(self) -> TrainConfig:
+        return self._start.train_config
+
+    @property
     def training(self) -> str:
-        if self._options.frozen:
-            return "A frozen encoder"
-        train_config = self.train_config
+        recipe, train_config = self.recipe, self.train_config
+        if recipe.method is Method.LINEAR:
+            return f"{recipe.method.value}, {recipe.reason}"
         epochs = "1 epoch" if train_config.epochs == 1 else f"{train_config.epochs} epochs"
-        return (
+        schedule = (
             f"{epochs}, batches of {train_config.batch_size}, rate {train_config.learning_rate:g}"
         )
+        return f"{recipe.method.value}, {recipe.reason} ({schedule})"
+
+    @property
+    def starting_point(self) -> str:
+        recipe, model = self.recipe, self._start.model
+        sentence = f"It starts from {short_name(model.name)}"
+        if not (recipe.english or self._options.init):
+            sentence += ", as the texts are not mostly English"
+        if model.metadata.pooling.mode == "mask":
+            sentence += ", read at the blank in a prompt"
+        if recipe.alternative:
+            sentence += f", or from {recipe.alternative} if that suits the labels clearly better"
+        return f"{sentence}."
 
     def estimated_seconds(self) -> float:
-        train_config, posts, folds = self.train_config, self._encoded.posts, self.rows.folds
+        train_config, model, encoded = self._start
         work = (
-            self._base_model.config,
-            posts.lengths,
+            model.config,
+            encoded.posts.lengths,
             len(self.data_report.counts),
             train_config.precision,
         )
-        seconds = len(posts) * seconds_per_post(*work, None) + START_SECONDS
+        reading = seconds_per_post(*work, None)
+        seconds = (len(encoded.posts) * reading + START_SECONDS) * (
+            2 if self.recipe.alternative else 1
+        )
         if self._adapting:
             seconds += self._adapting.estimated_seconds(train_config.precision)
-        if self._options.frozen:
+        if self.recipe.method is Method.LINEAR:
             return seconds
         trainings = self.rows.models
         samplers = (
-            make_sampler(train_config, self._encoded.dataset(fold.train, (), ()))
-            for fold in trainings
+            make_sampler(train_config, encoded.dataset(fold.train, (), ())) for fold in trainings
         )
         seen = train_config.epochs * sum(sampler.posts for sampler in samplers)
-        sampling = sum(len(self._training_sample(fold)) for fold in trainings) * seconds_per_post(
-            *work, None
+        sampling = reading * sum(len(self._training_sample(fold)) for fold in trainings)
+        training = seen * seconds_per_post(
+            *work, train_config.batch_size, train_config.tuned_layers
         )
-        training = seen * seconds_per_post(*work, train_config.batch_size) + START_SECONDS * len(
-            folds
-        )
-        return seconds + sampling + training
+        return seconds + sampling + training + START_SECONDS * len(self.rows.folds)
 
     @contextlib.contextmanager
     def holding(self, out: PathLike) -> Iterator[None]:
         """Takes the folder for this run, unless another is in it."""
         options, labelled = self._options, self.rows.labelled
-        choices = options.frozen, self.rows.folds_asked, options.adapt_minutes or ADAPT_MINUTES
+        minutes = ADAPT_MINUTES if options.adapt_minutes is None else options.adapt_minutes
         inputs = {
             "data": labelled.fingerprint,
-            "weights": self._base_model.fingerprint(),
-            "options": repr(choices),
-            "posts": repr(self._adapting.inputs if self._adapting else []),
+            "weights": self._start.model.fingerprint(),
+            "options": repr((options.frozen, self.rows.folds_asked, minutes)),
+            "posts": repr(self._posts.inputs if self._posts else []),
+            "classes": fingerprint_of(self._classes),
+            "models to choose from": repr(self.recipe.alternative),
         }
         with locked(out):
             claim(out, self.train_config, inputs, frozen=options.frozen, files=labelled.files)
@@ -161,25 +209,13 @@ class Finetuning:
     def run(self, out: PathLike) -> Evaluation:
         """In a folder that the caller is `holding`."""
         keep_compilations()
-        base_model, plan = self._base_model, self.rows
-        if self._adapting:
-            uncleaned = ModelFolder.open(base_model.name)  # `clean` would delete the cues
-            adapted = self._adapting.run(uncleaned, out / ADAPTED, self.train_config)
-            base_model = configured(
-                self.train_config, adapted, from_first_release=self._from_first_release
-            )
-        learner: Learner = LEARNERS["linear" if self._options.frozen else "full"](
-            self.train_config, self._encoded, base_model
-        )
-        logits, trained_on, curves = (
-            np.zeros((len(self._label_ids), len(plan.labelled.labels))),
-            [],
-            {},
-        )
+        plan, learner = self.rows, self._learner(out)
+        logits = np.zeros((len(self._label_ids), len(plan.labelled.labels)))
+        trained_on, curves = [], {}
         for number, fold in enumerate(plan.models, start=1):
             final = fold is plan.final
             name = "dev rows" if final else f"fold {number}"
-            if plan.folds:
+            if plan.folds and self.recipe.method is not Method.LINEAR:
                 log.info("the final model" if final else f"{name} of {len(plan.folds)}")
             sampled = self._training_sample(fold)
             folder = out if final else out / FOLDS / str(number)
@@ -188,26 +224,72 @@ class Finetuning:
             logits[fold.held_out], on_sampled = np.split(own, [len(fold.held_out)])
             trained_on.append(LabelledLogits(on_sampled, _pick(self._label_ids, sampled)))
 
-        evaluation = self._evaluate(logits, trained_on, curves)
-        self._finish(out / RUN_MODEL, evaluation.calibration, evaluation.scores)
+        metadata = ModelMetadata.read(out / RUN_MODEL)
+        evaluation = self._evaluate(logits, trained_on, curves, metadata.base_model)
+        self._finish(
+            out / RUN_MODEL, metadata.with_calibration(evaluation.calibration), evaluation.scores
+        )
         return evaluation
 
+    def _learner(self, out: PathLike) -> Learner:
+        recipe, labelled, starts = self.recipe, self.rows.labelled, [self._start]
+        if recipe.alternative:  # first, so that a failed download does not wait for the adapting
+            keys = self._keys | {"init_from": recipe.alternative}
+            starts.append(Start.of(open_base_model(table_config(keys)), labelled, keys))
+        train_config, model, encoded = self._start
+        if self._adapting:
+            adapted = self._adapting.run(model, out / ADAPTED, train_config)
+            model = configured(train_config, adapted, from_first_release=self._from_first_release)
+        if recipe.method is Method.FULL:
+            return FullLearner(train_config, encoded, model)
+
+        texts = ClassTexts.of(self._classes) if self._classes else None
+        c = (
+            FEW_LABELS_C
+            if recipe.balanced and len(self.rows.final.train) < SMALL_TABLE
+            else USUAL_C
+        )
+        with_posts = texts
+        if self._posts and self._options.classes:
+            with_posts = self._posts.class_texts(self._classes, set(labelled.hashes.tolist()))
+        heads = [LinearLearner(train_config, encoded, model, with_posts, c)]
+        heads += [
+            LinearLearner(start.train_config, start.encoded, start.model, texts, c)
+            for start in starts[1:]
+        ]
+        return ChoosingLearner(heads, tunes=recipe.method is Method.TOP_LAYERS)
+
+    def _described_classes(self, labelled: LabelledData) -> list[ClassDescription]:
+        """Without a class file, the names of the labels describe them, if they are words."""
+        path, paired = self._options.classes, labelled.examples[0].pair is not None
+        if paired or not self.recipe.balanced:
+            use = (
+                "single texts" if paired else f"--frozen, or the default under {SMALL_TABLE:,} rows"
+            )
+            refuse_unused(self._options.given(), {"classes": use}, as_flag)
+            return []
+        classes = for_labels(labelled.labels, read_classes(parse_path(path)) if path else ())
+        says_enough = path or (
+            len(classes) <= MAX_CLASSES and all(own.sentences for own in classes)
+        )
+        return classes if says_enough else []
+
     def _cautions(self) -> Iterator[str]:
-        labelled = self.rows.labelled
+        labelled, model = self.rows.labelled, self._start.model
         if unscored := self.rows.unscored:
             yield f"Rows that a model has seen, or their near copies, not scored: {unscored:,}"
         if self._options.keep_cues and (cues := " ".join(giveaway_cues(labelled))):
             yield f"Hashtags and emoji that give a label away, on which the scores may rest: {cues}"
-        length, mode = self.train_config.data_max_length, self._base_model.metadata.pooling.mode
+        length, mode = self.train_config.data_max_length, model.metadata.pooling.mode
         if self._options.max_length not in (None, length):
             yield f"The model cannot read more than {length:,} tokens, so --max-length is lowered"
-        if self._options.pooling and self._base_model.why_no_class(HeadKind.CLASSIFIER):
+        if self._options.pooling and model.why_no_class(HeadKind.CLASSIFIER):
             yield f"With {mode} pooling, this classifier cannot be exported"
         if any(table.find(("label_probability",)) for table in labelled.tables):
             yield "This table was checked against a model's predictions, so its scores may run high"
 
     def _training_sample(self, fold: Fold) -> list[int]:
-        if self._from_first_release or not self.rows.folds:
+        if self._from_first_release or self._keeps_labels or not self.rows.folds:
             return []
         return _pick(fold.train, sample(len(fold.train), _SAMPLED_TRAINING_ROWS, seed=0).tolist())
 
@@ -216,6 +298,7 @@ class Finetuning:
         logits: np.ndarray,
         trained_on: Sequence[LabelledLogits],
         curves: dict[str, LearningCurve],
+        encoder: str,
     ) -> Evaluation:
         """No row is scored by a model, a temperature or a threshold that was fitted to it."""
         plan, labelled, label_ids = self.rows, self.rows.labelled, self._label_ids
@@ -238,7 +321,7 @@ class Finetuning:
         majority = majority_predictions(_pick(label_ids, plan.final.train), len(predicted))
         return Evaluation(
             method=plan.method,
-            about=self._about(),
+            about=self._about(encoder),
             labels=labelled.labels,
             calibration=calibration_of(plan.final),
             scored=labelled.only(plan.scored),
@@ -249,7 +332,7 @@ class Finetuning:
             findings=self.data_report.findings,
         )
 
-    def _about(self) -> dict[str, Any]:
+    def _about(self, encoder: str) -> dict[str, Any]:
         options, given = self._options, self._options.given()
         shown_apart = (
             "init",
@@ -265,7 +348,7 @@ class Finetuning:
         flags = [_typed(name, value) for name, value in given.items() if name not in shown_apart]
         return {
             "table": self.rows.labelled.name,
-            "encoder": short_name(options.word_vectors or options.init),
+            "encoder": short_name(options.word_vectors or options.init or encoder),
             "frozen": options.frozen,
             "training": self.training,
             "options": " ".join(flags),
@@ -273,8 +356,7 @@ class Finetuning:
             "version": __version__,
         }
 
-    def _finish(self, folder: PathLike, calibration: Calibration, scores: dict[str, Any]) -> None:
-        metadata = ModelMetadata.read(folder).with_calibration(calibration)
+    def _finish(self, folder: PathLike, metadata: ModelMetadata, scores: dict[str, Any]) -> None:
         *earlier, last = metadata.history
         held_out = {name: scores[name] for name in ("rows", "macro_f1", "macro_f1_interval")}
         history = (*earlier, last | {"held_out": held_out})
@@ -290,29 +372,10 @@ class Finetuning:
         return schedule_for(rows, options.batch_size, new=bool(options.network))._asdict()
 
 
-def _given_keys(options: FinetuneOptions, labelled: LabelledData) -> dict[str, Any]:
-    """The options that are config keys. One that cannot act is refused under its own name."""
-    usual = _train_config({"data.path": labelled.name}).settings()
-    names = {_KEYS.get(name, name): name for name in options.given()}
-    keys = {key: getattr(options, name) for key, name in names.items() if key in usual}
-    unused = unused_keys(usual | keys, frozen=options.frozen)
-    refuse_unused(keys, unused, lambda key: as_flag(names[key]))
-    columns = {
-        f"data.{role.removesuffix('s')}_column": ",".join(names)
-        for role, names in labelled.columns.items()
-        if names
-    }
-    return keys | columns | {"data.path": labelled.name, "log_every": 20}
-
-
-def _train_config(keys: dict[str, Any]) -> TrainConfig:
-    return TrainConfig.from_settings(load_settings("downstream:table", {}) | keys)
-
-
 def _typed(name: str, value: Any) -> str:
     """As on a command line, less the folders of any file."""
     values = [] if value is True else value if isinstance(value, list | tuple) else [value]
-    is_file = name in ("adapt", "word_vectors")
+    is_file = name in ("adapt", "classes", "word_vectors")
     return " ".join(
         [as_flag(name), *(PurePath(item).name if is_file else str(item) for item in values)]
     )

@@ -42,6 +42,7 @@ class RowPlan:
         seed: int,
         *,
         near_copies: bool,
+        usual_folds: int = _FOLDS,
     ) -> Self:
         """`seen` is of the `model` that training starts from."""
         unlearned, unseen = ~seen.learned(labelled), ~seen.seen(labelled)
@@ -49,7 +50,7 @@ class RowPlan:
             rows = labelled.rows_in(TRAIN)
             small = (unseen[rows].sum() if near_copies else len(rows)) < _SMALL
             has_both = labelled.rows_in(DEV) and labelled.rows_in(TEST)
-            folds = _FOLDS if small and not has_both else 0
+            folds = usual_folds if small and not has_both else 0
         _refuse_one_large_group(labelled, folds)
         labelled = _with_splits(labelled, folds, seed, near_copies)
         train, dev, test = split_rows(labelled, apart=near_copies)

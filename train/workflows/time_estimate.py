@@ -9,7 +9,7 @@ import numpy as np
 
 from ...flax_models.config import EncoderConfig
 from ...flax_models.matmul import matmul
-from ..flops import TRAINING_PASSES, flops_per_post
+from ..flops import flops_per_post, training_passes
 from ..hardware.devices import Devices
 
 START_SECONDS = 25  # to load, compile and save, once a run
@@ -18,10 +18,16 @@ _SHORTEST_STEP = 0.015  # seconds, however fast the device multiplies
 
 
 def seconds_per_post(
-    config: EncoderConfig, lengths: np.ndarray, labels: int, precision: str, batch_size: int | None
+    config: EncoderConfig,
+    lengths: np.ndarray,
+    labels: int,
+    precision: str,
+    batch_size: int | None,
+    tuned_layers: int | None = None,
 ) -> float:
     """An estimate, for training in batches or, without `batch_size`, for predicting."""
-    flops = flops_per_post(config, lengths, labels) * (TRAINING_PASSES if batch_size else 1)
+    passes = training_passes(config, tuned_layers) if batch_size else 1
+    flops = flops_per_post(config, lengths, labels) * passes
     computing = flops / flops_per_second(precision)
     return max(computing, _SHORTEST_STEP / batch_size if batch_size else 0)
 

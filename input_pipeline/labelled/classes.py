@@ -1,0 +1,133 @@
+"""The class file: a line for each class, with its name and perhaps its cues and a description."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import emoji
+
+from ...errors import InputError, unknown_name
+from ..storage.paths import PathLike, size_of
+from ..tables.rows import RowError
+from ..tables.text_formats import encoding_of
+from ..text.cues import find_cues, remove_cues
+from ..text.normalize import normalize
+from .examples import fold_label
+
+MAX_CLASSES, _MAX_BYTES = 200, 1_000_000
+_MAX_PHRASES = 8  # of a class; each costs a pass of the encoder for every template
+_TEMPLATES = (
+    *("{}", "This is {}.", "I am full of {}."),
+    *("So much {}!", "#{}", "This post is about {}."),
+)
+_BULLET = re.compile(r"^(?:[-*•]|\d+[.)])\s+")
+_AFTER_NAME = re.compile(r"(?<!\d)[:：]|[:：](?!\d)|\t| = | [-–—] ")
+_MARKS = " \"'“”[]{}()*,;"
+_EXAMPLE = "as in `anger: 😡 #furious, rage`"
+
+
+class ClassDescription(NamedTuple):
+    name: str
+    phrases: tuple[str, ...] = ()
+    cues: tuple[str, ...] = ()  # each as its `Cue.label`
+
+    @property
+    def sentences(self) -> list[str]:
+        """Short texts of this class. There are none if it is only a number, or the like."""
+        of_cues = (emoji.demojize(cue, delimiters=("", "")).lstrip("#") for cue in self.cues)
+        own = [re.sub("[_-]+", " ", self.name), *self.phrases]
+        worded = [phrase for phrase in own if _has_a_word(phrase)]
+        worded = worded or [phrase.replace("_", " ") for phrase in of_cues]
+        phrases = list(dict.fromkeys(worded))[:_MAX_PHRASES]
+        return [template.format(phrase) for phrase in phrases for template in _TEMPLATES]
+
+    @property
+    def line(self) -> str:
+        details = ", ".join(filter(None, [" ".join(map(_typed, self.cues)), *self.phrases]))
+        quoted = f'"{self.name}"' if _AFTER_NAME.search(self.name) else self.name
+        return f"{quoted}: {details}".rstrip()
+
+
+def read_classes(path: PathLike) -> list[ClassDescription]:
+    if not path.is_file():
+        raise InputError(f"no class file {path}; write a line for each class, {_EXAMPLE}")
+    if size_of(path) > _MAX_BYTES:
+        raise InputError(
+            f"{path} is over 1 MB, so it is no class file; write a line for each class, {_EXAMPLE}"
+        )
+    content = path.read_bytes()
+    text = content.decode(encoding_of(content), errors="replace").removeprefix("\ufeff")
+    classes: dict[str, ClassDescription] = {}
+    owners: dict[str, str] = {}
+    for number, line in enumerate(text.splitlines(), start=1):
+        if not line.strip(_MARKS + "\t-") or line.lstrip().startswith("# "):
+            continue
+        own = _parsed(line)
+        if reason := _fault(line, own, classes, owners):
+            raise RowError(number, reason).refusal(path)
+        classes[fold_label(own.name)] = own
+        owners |= dict.fromkeys(own.cues, own.name)
+    if not 2 <= len(classes) <= MAX_CLASSES:
+        raise InputError(
+            f"{path} names {len(classes):,} classes; "
+            f"give 2 to {MAX_CLASSES}, each on a line of its own, {_EXAMPLE}"
+        )
+    return list(classes.values())
+
+
+def for_labels(
+    labels: Sequence[str], classes: Sequence[ClassDescription]
+) -> list[ClassDescription]:
+    """One for each label of a table. A label that is not described still has its name."""
+    by_name, known = {fold_label(own.name): own for own in classes}, set(map(fold_label, labels))
+    for name, own in by_name.items():
+        if name not in known:
+            raise unknown_name("label of the table", own.name, labels)
+    return [
+        by_name.get(fold_label(label), ClassDescription(label))._replace(name=label)
+        for label in labels
+    ]
+
+
+def _parsed(line: str) -> ClassDescription:
+    line = _BULLET.sub("", line.strip())
+    if quoted := re.fullmatch(r'"([^"]+)"\s*[:,;\t](.*)', line):
+        name, details = quoted.groups()
+    elif len(parts := _AFTER_NAME.split(line, maxsplit=1)) == 2:
+        name, details = parts
+    else:  # the name runs up to a comma or a cue, unless it is one
+        spaced = normalize(line)
+        marks = (mark.start() for mark in re.finditer("[,;]", spaced))
+        end = min([len(spaced), *marks, *(cue.start or cue.end for cue in find_cues(spaced))])
+        name, details = spaced[:end], spaced[end:]
+    name, details = " ".join(name.split()).strip(" \"'“”*"), normalize(details)
+    cues = find_cues(details)
+    phrases = (phrase.strip(_MARKS) for phrase in re.split("[,;，、]", remove_cues(details, cues)))
+    named_cues = [cue for cue in find_cues(name) if cue.text == name]
+    labels = dict.fromkeys(cue.label for cue in (*named_cues, *cues))
+    return ClassDescription(name, tuple(filter(_has_a_word, phrases)), tuple(labels))
+
+
+def _fault(
+    line: str, own: ClassDescription, classes: dict[str, ClassDescription], owners: dict[str, str]
+) -> str | None:
+    if re.search("[\ufffd\x00-\x08]|(?<![^\\s:])\\?\\?", line):
+        return "it is not plain text, or its emoji were lost (save it as text in UTF-8)"
+    if not own.name:
+        return f"the class has no name (write it {_EXAMPLE})"
+    if fold_label(own.name) in classes:
+        return f"the class {own.name!r} stands twice"
+    if shared := [cue for cue in own.cues if cue in owners]:
+        return f"{shared[0]} is a cue of {owners[shared[0]]!r} too"
+    return None
+
+
+def _has_a_word(phrase: str) -> bool:
+    """`0`, `B` and `LABEL_1` say nothing of a class."""
+    letters = "".join(filter(str.isalpha, re.sub(r"(?i)\b(label|class)[_ ]?\d+", "", phrase)))
+    return len(letters) > 2 or not letters.isascii()
+
+
+def _typed(cue: str) -> str:
+    """With the mark that makes it show in colour, which a label lacks."""
+    return f"{cue}\ufe0f" if f"{cue}\ufe0f" in emoji.EMOJI_DATA else cue

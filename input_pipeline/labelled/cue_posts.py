@@ -1,0 +1,60 @@
+"""Picks the unlabelled posts that have given cues, and hides those cues."""
+
+import collections
+import heapq
+from collections.abc import Collection, Iterable, Mapping
+from typing import TypeVar
+
+from ..corpus.sets import count_words
+from ..text.cues import Kind, find_cues, remove_cues
+from ..text.near_copies import near_copy_hash, text_hash
+
+Key = TypeVar("Key")
+
+_MAX_CHARACTERS = 300
+_SPARE = 2  # times the posts wanted are kept, as near copies go only at the end
+
+
+def posts_by_cue(
+    texts: Iterable[str],
+    keys: Mapping[str, Key],
+    most: Mapping[Key | None, int],
+    *,
+    excluded: Collection[int],
+    min_words: int,
+    seed: int,
+) -> dict[Key | None, list[str]]:
+    """A seeded sample for each key that a cue stands for, and under None of the other posts.
+
+    A post with cues of two keys is passed over. Its other emoji go too, as they echo the cue.
+    `excluded` holds near-copy hashes. The order of the texts does not matter.
+    """
+    ranked = collections.defaultdict[Key | None, dict[str, int]](dict)
+    for text in texts:
+        cues = find_cues(text)
+        found = {keys[cue.label] for cue in cues if cue.label in keys} or {None}
+        if len(found) > 1 or not (wanted := _SPARE * most.get(key := found.pop(), 0)):
+            continue
+        hidden = remove_cues(
+            text, (cue for cue in cues if cue.label in keys or cue.kind is Kind.EMOJI)
+        )
+        if count_words(hidden) >= min_words:
+            ranked[key][hidden] = _rank(hidden, seed)
+            if len(ranked[key]) > 2 * wanted:
+                ranked[key] = dict(
+                    heapq.nsmallest(wanted, ranked[key].items(), lambda pair: pair[1])
+                )
+
+    taken, chosen = set(excluded), {key: [] for key in most}
+    for key, posts in chosen.items():
+        for text in sorted(ranked[key], key=ranked[key].__getitem__)[: _SPARE * most[key]]:
+            if len(posts) < most[key] and (copy := near_copy_hash(text)) not in taken:
+                taken.add(copy)
+                posts.append(text)
+    return chosen
+
+
+def _rank(text: str, seed: int) -> int:
+    """Long posts and those with links come last, since so many of them are advertisements."""
+    is_last = "URL" in text or len(text) > _MAX_CHARACTERS
+    return is_last << 63 | text_hash(f"{seed} {text}")

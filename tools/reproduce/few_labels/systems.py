@@ -1,0 +1,77 @@
+"""pragmax and the baselines, as systems that learn from one draw and label the scored rows."""
+
+import dataclasses
+import hashlib
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+import jax
+import numpy as np
+
+from ....configs.options import DEFAULT_MODEL
+from ....input_pipeline.labelled.examples import Example
+from ....input_pipeline.storage.manifests import fingerprint_of
+from ....train.evaluation.baselines import tfidf_predictions
+from ....train.learners.frozen_encoder import FrozenEncoder, head_logits
+from ....train.model_io.folder import ModelFolder
+from ... import api
+from .tasks import FewLabelsTask, Rows
+
+
+class Answers(NamedTuple):
+    labels: Sequence[str]
+    seconds: float  # to learn; labelling the scored rows is not counted
+
+
+class System(Protocol):
+    def __call__(
+        self, task: FewLabelsTask, train: Rows, scored: list[str], seed: int
+    ) -> Answers: ...
+
+
+def tfidf(task: FewLabelsTask, train: Rows, scored: list[str], seed: int) -> Answers:
+    labels, start = sorted(set(train.labels)), time.perf_counter()
+    known, unknown = ([Example(text, ()) for text in texts] for texts in (train.texts, scored))
+    true = [(labels.index(label),) for label in train.labels]
+    predicted = tfidf_predictions(known, true, unknown, len(labels), multi_label=False)
+    return Answers([labels[label] for (label,) in predicted], time.perf_counter() - start)
+
+
+@dataclasses.dataclass(frozen=True)
+class Pragmax:
+    """Calls `finetune` as a user would, so its time includes the folds and the report."""
+
+    options: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    whole_model: bool = False  # the default of release 0.1
+    _encodings: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
+
+    def __call__(self, task: FewLabelsTask, train: Rows, scored: list[str], seed: int) -> Answers:
+        options = {**self.options, "seed": seed}
+        if self.whole_model:
+            options |= {"init": DEFAULT_MODEL, "batch_size": 16}
+        if "adapt" in options or not train.texts:
+            options["classes"] = task.classes
+        table = {"text": train.texts, "label": train.labels} if train.texts else None
+        with tempfile.TemporaryDirectory(prefix="pragmax-") as scratch:
+            start = time.perf_counter()
+            api.finetune(table, out=Path(scratch) / "run", **options)
+            seconds = time.perf_counter() - start
+            return Answers(self._predict(ModelFolder.open(f"{scratch}/run"), scored), seconds)
+
+    def _predict(self, folder: ModelFolder, texts: list[str]) -> list[str]:
+        """Draws that leave the encoder as it was share its encodings."""
+        own, model = folder.metadata, folder.load()
+        top_layer = jax.tree.leaves(
+            vars(model.encoder)["layers"][-1]
+        )  # it learns if any layer does
+        weights = hashlib.sha256(b"".join(np.asarray(array).tobytes() for array in top_layer))
+        key = fingerprint_of(
+            [weights.hexdigest(), repr(own.pooling), own.hidden_cues, own.max_length, texts]
+        )
+        if key not in self._encodings:
+            self._encodings[key] = FrozenEncoder(folder, "float32").of_texts(texts)
+        probabilities = own.calibration.probabilities(head_logits(model.head, self._encodings[key]))
+        return [own.labels[label] for (label,) in own.calibration.predictions(probabilities)]

@@ -1,0 +1,51 @@
+"""A model from which a classifier starts, with the table as that model reads it."""
+
+from typing import Any, NamedTuple, Self
+
+from ...configs.loader import load_settings
+from ...configs.options import FinetuneOptions, TableOptions, declared
+from ...errors import as_flag, refuse_unused
+from ...input_pipeline.labelled.encoding import EncodedData, encode
+from ...input_pipeline.labelled.examples import LabelledData
+from ..config import TrainConfig
+from ..key_scopes import unused_keys
+from ..model_io.pretrained import PretrainedModel
+
+_KEYS = {"init": "init_from", "max_length": "data.max_length"}
+_KEYS |= {name: f"data.{name}" for name in declared(TableOptions)}
+
+
+class Start(NamedTuple):
+    train_config: TrainConfig
+    model: PretrainedModel
+    encoded: EncodedData
+
+    @classmethod
+    def of(cls, model: PretrainedModel, labelled: LabelledData, keys: dict[str, Any]) -> Self:
+        length = min(
+            keys.get("data.max_length") or model.default_max_length, model.config.max_length
+        )
+        return cls(
+            table_config(keys | {"data.max_length": length}),
+            model,
+            encode(labelled, model.prompted_tokenizer, length),
+        )
+
+
+def given_keys(options: FinetuneOptions, labelled: LabelledData) -> dict[str, Any]:
+    """The options that are config keys. One that cannot act is refused under its own name."""
+    usual = table_config({"data.path": labelled.name}).settings()
+    names = {_KEYS.get(name, name): name for name in options.given()}
+    keys = {key: getattr(options, name) for key, name in names.items() if key in usual}
+    unused = unused_keys(usual | keys, frozen=options.frozen)
+    refuse_unused(keys, unused, lambda key: as_flag(names[key]))
+    columns = {
+        f"data.{role.removesuffix('s')}_column": ",".join(names)
+        for role, names in labelled.columns.items()
+        if names
+    }
+    return keys | columns | {"data.path": labelled.name, "log_every": 20}
+
+
+def table_config(keys: dict[str, Any]) -> TrainConfig:
+    return TrainConfig.from_settings(load_settings("downstream:table", {}) | keys)
