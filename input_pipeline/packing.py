@@ -19,7 +19,8 @@ from .text.cues import Kind
 MaxPredictions = Callable[[Posts], Int[np.ndarray, "posts"]]
 """The most slots that each post can need; at least one."""
 
-_SHORTEST_ROW = 64
+_SHORTEST_ROW, _LONGEST_SINGLE_ROW = 64, 512
+_ATTENTION_DOUBLES_AT = 3000  # tokens in a row, at which it costs as much as all else
 _WORTH_A_SHAPE = 0.01  # the share of the work that one more compilation must save
 
 
@@ -116,6 +117,22 @@ class Packer:
         return cls(
             tuple(Shape(rows, slots(rows)) for rows in best), length, shards, max_predictions, group
         )
+
+    def or_single_row(self, batches: Sequence[Posts]) -> Self:
+        """Batches of a few posts waste less in one long row. One that overflows it takes two."""
+        slots = max(int(self.max_predictions(posts).sum()) for posts in batches)
+        lengths = range(math.ceil(self.length / 32) * 32, _LONGEST_SINGLE_ROW + 1, 32)
+        single = (
+            dataclasses.replace(self, shapes=(Shape(1, slots),), length=length)
+            for length in lengths
+        )
+
+        def work(packer: Self) -> float:
+            tokens = sum(batch.tokens.size for posts in batches for batch in packer.pack(posts))
+            return tokens * (1 + packer.length / _ATTENTION_DOUBLES_AT)
+
+        fits_one = np.median([posts.lengths.sum() for posts in batches]) <= _LONGEST_SINGLE_ROW
+        return min((self, *single), key=work) if fits_one else self
 
     @classmethod
     def general(cls, *, longest_post: int, shards: int, max_tokens: int) -> Self:

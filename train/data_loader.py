@@ -33,6 +33,8 @@ class DataLoader:
         objective: Objective,
         devices: Devices,
         micro_batch_tokens: int,
+        *,
+        allows_long_rows: bool = False,
     ) -> None:
         self._train, self._sampler, self._devices = dataset.train, sampler, devices
         self._fit = functools.partial(
@@ -47,6 +49,8 @@ class DataLoader:
         shapes = min(_MAX_SHAPES, 1 + steps // _STEPS_PER_SHAPE)
         survey = sample(steps, surveyed, seed=0).tolist()
         self._packer = self._fit(map(self._posts_of, survey), max_shapes=shapes)
+        if allows_long_rows:
+            self._packer = self._packer.or_single_row([*map(self._posts_of, survey)])
 
     def steps(self, numbers: Sequence[int]) -> Iterator[Step]:
         """Each step is packed and sent to the devices while the one before it runs."""

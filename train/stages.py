@@ -138,7 +138,8 @@ def run_stage(
             devices.kind,
         ),
     )
-    if (objective.head, labels) != (base_model.metadata.head, base_model.metadata.labels):
+    own = base_model.metadata
+    if (objective.head, labels) != (own.head, own.labels) and not only_train:
         log.info("%s gets a new %s head", base_model.name, objective.head)
     if not (len(dataset.dev) or only_train):
         log.warning("too few posts to hold any out, so there will be no dev scores")
@@ -160,7 +161,7 @@ def run_stage(
         base_model.seen | _rows_seen(train_config, dataset, trainer),
     )
     with devices.explaining_full_memory():
-        progress = trainer.run(workdir, untrained, saver.keep)
+        progress = trainer.run(workdir, untrained, saver.keep, saves_last_step=not only_train)
     hosts.on_first(lambda: saver.finish(progress))
     if (
         train_config.class_weights or train_config.focal_gamma or train_config.negatives

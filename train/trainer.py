@@ -47,6 +47,7 @@ class _RunResources(NamedTuple):
     metric_writer: MetricWriter
     keep: Callable[[EncoderModel, EarlyStoppingState], None]
     signals: HeldSignals
+    saves_last_step: bool
 
 
 class _ScoringCutShortError(Exception):
@@ -68,7 +69,17 @@ class Trainer:
         self.sampler = make_sampler(train_config, dataset)
         self.steps = train_config.steps or train_config.epochs * self.sampler.steps_per_epoch
         tokens = train_config.micro_batch_tokens or devices.micro_batch_tokens
-        self.data_loader = DataLoader(dataset, self.sampler, self.steps, objective, devices, tokens)
+        self.data_loader = DataLoader(
+            dataset,
+            self.sampler,
+            self.steps,
+            objective,
+            devices,
+            tokens,
+            allows_long_rows=bool(
+                train_config.tuned_layers and not train_config.micro_batch_tokens
+            ),
+        )
         model.encoder.recompute = train_config.recompute
         sharding = Sharding(
             devices,
@@ -93,6 +104,8 @@ class Trainer:
         workdir: PathLike,
         untrained: Callable[[], EncoderModel],
         keep: Callable[[EncoderModel, EarlyStoppingState], None],
+        *,
+        saves_last_step: bool = True,
     ) -> EarlyStoppingState:
         """Trains on from the last checkpoint. `keep` is given each model that is worth keeping."""
         checkpoints, progress = Checkpoints(workdir), EarlyStoppingState()
@@ -106,7 +119,7 @@ class Trainer:
             HeldSignals() as signals,
         ):
             progress = self._train(
-                progress, _RunResources(checkpoints, metric_writer, keep, signals)
+                progress, _RunResources(checkpoints, metric_writer, keep, signals, saves_last_step)
             )
         if signals.pending:  # it came after the last step
             raise Stopped(signals.pending)
@@ -160,7 +173,8 @@ class Trainer:
             resources.metric_writer.advance(posts)
             evaluating = step % eval_every == 0 or step == self.steps
             signal = resources.signals.after_step()
-            saving = step % train_config.checkpoint_every == 0 or step == self.steps or bool(signal)
+            is_due = step % train_config.checkpoint_every == 0
+            saving = is_due or bool(signal) or (step == self.steps and resources.saves_last_step)
             if not (step % train_config.log_every == 0 or evaluating or saving):
                 continue
             training = self._training_values(step, step_metrics)
@@ -209,6 +223,8 @@ class Trainer:
             with metric_writer.untimed():
                 hosts.on_first(metric_writer.publish)
                 resources.checkpoints.save(self._state, progress)
+        elif step == self.steps:
+            hosts.on_first(metric_writer.publish)
         if signal:
             raise Stopped(signal, f"stopped, and saved step {step}; run again to resume")
         return progress
