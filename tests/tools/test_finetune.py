@@ -92,10 +92,10 @@ def test_several_labels_are_learned_predicted_and_exported(pragmax, tiny, tmp_pa
 
 
 @pytest.mark.parametrize(
-    ("posts", "objective", "more"), [(6000, "joint", []), (400, "masked_tokens", ["--clean"])]
+    ("posts", "objective", "more"), [(6000, "surrogate", []), (400, "masked_tokens", ["--clean"])]
 )
 @pytest.mark.slow
-def test_adapting_takes_the_joint_loss_if_enough_posts_end_in_a_cue(
+def test_adapting_predicts_cues_if_enough_posts_end_in_a_cue(
     pragmax, refusal, tiny, tmp_path, posts, objective, more
 ):
     (tmp_path / "posts.txt").write_text("\n".join(samples.raw_posts(posts)), encoding="utf-8")
@@ -103,9 +103,9 @@ def test_adapting_takes_the_joint_loss_if_enough_posts_end_in_a_cue(
     flags = ["--init", tiny, "--out", tmp_path / "run", "--frozen", *more]
     said = pragmax("finetune", path, *flags, "--adapt", tmp_path / "posts.txt").err
     adapted, _ = ModelFolder.open(str(tmp_path / "run")).metadata.history
-    assert (adapted["objective"], adapted["cues"]) == (objective, "both")
+    assert adapted["objective"] == objective
     assert "near copy of a labelled row" in said
-    assert [it.name for it in (tmp_path / "run/adapted").iterdir()] in (["joint"], ["pm"])
+    assert [it.name for it in (tmp_path / "run/adapted").iterdir()] in (["adapt"], ["pm"])
     (tmp_path / "posts.txt").write_text("other posts")
     assert "other posts" in refusal("finetune", path, *flags, "--adapt", tmp_path / "posts.txt")
 
@@ -218,7 +218,7 @@ def test_the_report_and_the_run_say_what_was_run_on_what_and_name_no_folder(
         "Learned from": "a.csv",
         "Scored on": "b.csv",
         "Columns": "text from “answer”; labels from “mood”",
-        "Training": "A frozen encoder",
+        "Training": "A linear head on the frozen encoder, as --frozen asks",
         "Options": "--class-weights",
         "Seed": "7",
         "Made with": f"pragmax {package.__version__}",

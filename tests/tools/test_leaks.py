@@ -30,7 +30,7 @@ ROWS = random_rows(90, seed=0)
 
 @pytest.fixture(autouse=True)
 def _learning_by_heart(monkeypatch):
-    monkeypatch.setattr("pragmax.train.learners.linear._FROZEN_C", 1e4)
+    monkeypatch.setattr("pragmax.train.workflows.finetune.FEW_LABELS_C", 1e4)
 
 
 @pytest.fixture
@@ -56,7 +56,7 @@ def parent(wide, tmp_path_factory):
     folder = tmp_path_factory.mktemp("parent")
     path = samples.write_csv(folder / "a.csv", [("text", "label"), *ROWS])
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("pragmax.train.learners.linear._FROZEN_C", 1e4)
+        patch.setattr("pragmax.train.workflows.finetune.FEW_LABELS_C", 1e4)
         assert (
             main(["finetune", str(path), f"--init={wide}", f"--out={folder / 'run'}", "--frozen"])
             == 0
@@ -113,7 +113,11 @@ def test_a_tripled_table_scores_as_the_plain_one_and_no_more_surely(
     pragmax("finetune", tripled, "--init", wide, "--frozen", "--out", tmp_path / "run")
     found = scores(tmp_path / "run")
     assert max(found["accuracy"], found["baselines"]["TF-IDF"]["accuracy"]) < CHANCE
-    assert found["macro_f1"] == pytest.approx(scores(parent)["macro_f1"], abs=0.05)
+    # Only exact copies leave the features, and so the luck of random labels, as they were.
+    pragmax("finetune", table(ROWS * 3), "--init", wide, "--frozen", "--out", tmp_path / "exact")
+    assert scores(tmp_path / "exact")["macro_f1"] == pytest.approx(
+        scores(parent)["macro_f1"], abs=0.05
+    )
     assert np.ptp(found["baselines"]["majority"]["accuracy_interval"]) == pytest.approx(
         np.ptp(scores(parent)["baselines"]["majority"]["accuracy_interval"]), abs=0.02
     )

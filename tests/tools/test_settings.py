@@ -34,6 +34,8 @@ OF_THE_LOOP = {
     "lowest_rate": 0.5,
     "layer_rate_ratio": 2.0,
     "gradual_unfreezing": True,
+    "tuned_layers": 1,
+    "head_learning_rate": 0.01,
     "weight_decay": 0.5,
     "adam_epsilon": 0.1,
     "clip_norm": 1e-4,
@@ -56,6 +58,8 @@ OF_THE_LOOP = {
 OF_SOME_CONFIGS = {
     "cues": "emoji",
     "data.corpus": "cue_pred",
+    "data.max_tokens": 16,
+    "data.inner_cues": False,
     "data.task": "emotion",
     "data.split": "paper",
     "data.fraction": 0.5,
@@ -87,6 +91,7 @@ OF_SOME_CONFIGS = {
 }
 OPTIONS = {
     "init": "{files}/other",
+    "classes": "{files}/classes.txt",
     "text_column": "topic",
     "label_column": "other",
     "pair_column": "topic",
@@ -142,6 +147,7 @@ def files(tmp_path_factory):
             folder / name,
             [("text", "label", "split", "topic", "other", "part", "author", "weight"), *rows],
         )
+    (folder / "classes.txt").write_text("true: lovely, sunny, great\nfalse: awful, grey, rude\n")
     (folder / "glove.txt").write_text("tea 1 2\nbus 2 1\n")
     (folder / "posts.txt").write_text("\n".join(samples.raw_posts(40, 2)), encoding="utf-8")
     return folder
@@ -240,8 +246,9 @@ def test_every_option_of_finetune_acts_or_is_refused(outcome, files, usual):
         library.finetune(files / "table.csv", out=out, **{"init": files / "base"} | usual | change)
 
     # These choose the rows and the texts, before either way of learning begins.
+    # A frozen encoder's head weights its classes evenly, also unasked.
     shown = (
-        ()
+        ("class_weights",)
         if "frozen" in usual
         else ("dev", "test", "folds", "adapt", *(it for it in OPTIONS if "column" in it))
     )

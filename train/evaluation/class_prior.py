@@ -10,7 +10,7 @@ from .logistic import LinearModel, fit_linear
 
 Features = Float[np.ndarray, "texts features"]
 
-_OF_SENTENCES = 0.5  # their weight beside that of the posts
+_OF_SENTENCES = 1.5  # their weight beside that of the posts
 _TRUST, _TRUST_AT = 0.75, 32  # of the prior beside a head from so many rows; chosen on dev tasks
 
 

@@ -5,7 +5,7 @@ import functools
 import logging
 
 from ... import __version__
-from ...configs.options import DEFAULT_MODEL, MULTILINGUAL_MODEL, FinetuneOptions
+from ...configs.options import DEFAULT_MODEL, MULTILINGUAL_MODEL, TOPIC_MODEL, FinetuneOptions
 from ...errors import InputError, as_flag, refuse_unused
 from ...flax_models.heads import HeadKind
 from ...input_pipeline.labelled.classes import for_labels, read_classes
@@ -14,6 +14,7 @@ from ...input_pipeline.storage.locks import locked
 from ...input_pipeline.storage.manifests import fingerprint_of
 from ...input_pipeline.storage.model_files import RUN_MODEL
 from ...input_pipeline.storage.paths import PathLike, parse_path, short_name
+from ...input_pipeline.text.language import is_english
 from ..evaluation.class_prior import ClassFeatures
 from ..learners.class_texts import ClassTexts
 from ..learners.frozen_encoder import (
@@ -59,8 +60,12 @@ class WithoutLabels:
             )
         self._posts = UnlabelledPosts(options) if options.adapt else None
         self._adapting = Adapting.of(self._posts, options)
-        english = self._posts is not None and self._posts.is_english
-        model = ModelFolder.open(options.init or (DEFAULT_MODEL if english else MULTILINGUAL_MODEL))
+        words = ", ".join(phrase for own in self.classes for phrase in (own.name, *own.phrases))
+        english = self._posts.is_english if self._posts else is_english([words.replace("_", " ")])
+        # From names alone, a sentence encoder did better than a prompt.
+        for_english = DEFAULT_MODEL if self._posts else TOPIC_MODEL
+        model = ModelFolder.open(options.init or (for_english if english else MULTILINGUAL_MODEL))
+        self._assumes_english = english and not (self._posts or options.init)
         pooling = options.pooling or ("mask" if english and fills_blanks(model) else None)
         keys = {"init_from": model.name, "data.path": self._path.name, "pooling": pooling}
         keys |= {
@@ -74,7 +79,9 @@ class WithoutLabels:
     @property
     def plan(self) -> str:
         source = "the posts that have their cues" if self._posts else "their names and descriptions"
-        return f"{short_name(self._model.name)} learns the classes from {source}."
+        plan = f"{short_name(self._model.name)} learns the classes from {source}."
+        others = f" It reads English; for other posts, add --init {MULTILINGUAL_MODEL}."
+        return plan + others if self._assumes_english else plan
 
     def run(self, out: PathLike) -> None:
         fingerprint = fingerprint_of(self.classes)

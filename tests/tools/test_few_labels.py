@@ -1,0 +1,241 @@
+"""The default of `finetune` on small tables, class files, and learning without labels."""
+
+import json
+import random
+
+import numpy as np
+import pytest
+import safetensors.numpy
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import LeaveOneOut, cross_val_predict
+
+import pragmax as library
+from pragmax.configs.options import FinetuneOptions
+from pragmax.input_pipeline.labelled.examples import Example, LabelledData
+from pragmax.train.evaluation import encoder_choice
+from pragmax.train.evaluation.class_prior import with_prior
+from pragmax.train.evaluation.fitting import calibrate_few
+from pragmax.train.evaluation.logistic import LinearModel
+from pragmax.train.workflows import recipe
+from pragmax.train.workflows.recipe import Method, Recipe
+
+import runs
+import samples
+
+CLASS_FILE = "".join(f"{mood}: {emoji} {tag}\n" for mood, (_, emoji, tag) in samples.MOODS.items())
+
+
+@pytest.fixture(scope="module")
+def encoder(tmp_path_factory):
+    """Random, but its mean tells which words a post has."""
+    return samples.save_sentence_encoder(tmp_path_factory.mktemp("encoder"))
+
+
+@pytest.fixture
+def defaults(monkeypatch, tiny, encoder):
+    for name, model in (("DEFAULT", tiny), ("TOPIC", encoder), ("MULTILINGUAL", encoder)):
+        monkeypatch.setattr(recipe, f"{name}_MODEL", str(model))
+
+
+@pytest.fixture
+def files(tmp_path):
+    (tmp_path / "classes.txt").write_text(CLASS_FILE, encoding="utf-8")
+    (tmp_path / "posts.txt").write_text("\n".join(samples.raw_posts(900, 5)), encoding="utf-8")
+    return tmp_path / "classes.txt", tmp_path / "posts.txt"
+
+
+def accuracy(run):
+    texts, labels = zip(*samples.labelled_posts(150, seed=9), strict=True)
+    return np.mean(np.equal(library.load(run).predict(texts), labels))
+
+
+@pytest.mark.usefixtures("defaults")
+@pytest.mark.parametrize(
+    ("rows", "rare", "options", "method"),
+    [
+        (32, 16, {}, Method.LINEAR),
+        (200, 100, {}, Method.TOP_LAYERS),
+        (200, 12, {}, Method.LINEAR),
+        (2000, 1000, {}, Method.FULL),
+        (2000, 1000, {"frozen": True}, Method.LINEAR),
+        (32, 16, {"epochs": 3}, Method.FULL),
+    ],
+)
+def test_the_method_follows_the_size_the_balance_and_the_flags(rows, rare, options, method):
+    examples = [
+        Example(f"the bus is late again, for day {n}", ("ab"[n < rare],)) for n in range(rows)
+    ]
+    chosen = Recipe.of(LabelledData("a", examples), FinetuneOptions(**options))
+    begins_linear = method is not Method.FULL
+    assert (chosen.method, chosen.pooling == "mask", bool(chosen.alternative)) == (
+        method,
+        begins_linear,
+        begins_linear,
+    )
+
+
+@pytest.mark.usefixtures("defaults")
+def test_another_language_gets_the_multilingual_model_and_is_told_so(pragmax, encoder, tmp_path):
+    rows = [(f"el autobús número {n} llega tarde otra vez", "ab"[n % 2]) for n in range(20)]
+    table = samples.write_csv(tmp_path / "a.csv", [("text", "label"), *rows])
+    assert (
+        f"{encoder.name}, as the texts are not mostly English."
+        in pragmax("finetune", table, "--check").out
+    )
+
+
+@pytest.mark.usefixtures("defaults")
+def test_each_fold_chooses_its_encoder_without_the_rows_that_score_it(
+    monkeypatch, encoder, tmp_path
+):
+    sizes = []
+
+    def second_is_better(first, second, targets):
+        sizes.append(len(targets))
+        return True
+
+    monkeypatch.setattr("pragmax.train.learners.choosing.second_is_better", second_is_better)
+    monkeypatch.setattr(recipe, "is_english", bool)
+    model = library.finetune(*zip(*samples.labelled_posts(45), strict=True), out=tmp_path)
+    assert sizes == [36] * 5 + [45]
+    assert model.scores["run"]["encoder"] == encoder.name
+
+
+def test_the_choice_rests_on_leave_one_out_errors_and_needs_a_clear_lead():
+    draw = np.random.default_rng(0)
+    targets = np.eye(2)[np.arange(40) % 2]
+    noise, other_noise = draw.normal(size=(2, 40, 16))
+    telling = other_noise + targets[:, :1]
+    standardised = (noise - noise.mean(0)) / (noise.std(0) + 1e-3)
+    held_out = cross_val_predict(Ridge(16), standardised, targets, cv=LeaveOneOut())
+    np.testing.assert_allclose(
+        encoder_choice._errors(noise, targets), ((held_out - targets) ** 2).sum(1)
+    )
+    assert encoder_choice.second_is_better(noise, telling, targets)
+    assert not encoder_choice.second_is_better(telling, noise, targets)
+    assert not encoder_choice.second_is_better(noise, noise, targets)
+
+
+def test_names_that_the_labels_contradict_are_not_heeded():
+    targets = np.eye(2)[np.arange(32) % 2]
+    features = np.column_stack([2 * targets[:, 1] - 1, np.zeros(32)])
+    blank, right = LinearModel(np.zeros((2, 2)), np.zeros(2)), np.array([[-1.0, 0], [1, 0]])
+    # The slope is 0.5, so with two labels and 32 rows the prior has the weight 0.75.
+    np.testing.assert_allclose(
+        with_prior(blank, right, features, targets).weight, 0.75 * right, atol=1e-5
+    )
+    assert not with_prior(blank, -right, features, targets).weight.any()
+
+
+def test_a_small_class_keeps_its_labels_and_gets_its_share_of_probability():
+    draw = np.random.default_rng(0)
+    true = np.repeat([0, 1, 2], [140, 50, 10])
+    logits = draw.normal(size=(200, 3)) + 0.7 * np.eye(3)[true]
+    calibration = calibrate_few(logits, [(label,) for label in true])
+    probabilities = calibration.probabilities(logits)
+    assert [label for (label,) in calibration.predictions(probabilities)] == logits.argmax(
+        1
+    ).tolist()
+    np.testing.assert_allclose(probabilities.mean(0), [0.7, 0.25, 0.05], atol=0.01)
+
+
+@pytest.mark.slow
+def test_tuning_moves_only_the_top_layers_and_resumes(
+    pragmax, attempt, monkeypatch, tiny, tmp_path
+):
+    monkeypatch.setattr(recipe, "_TUNED_LAYERS", 1)
+    table = samples.write_csv(tmp_path / "a.csv", [("text", "label"), *samples.labelled_posts(120)])
+    words = "finetune", table, "--init", tiny, "--pooling=mask", "--folds=2", "--out"
+    assert "and then the top layers, for 120 rows" in pragmax(*words, tmp_path / "whole").err
+    with runs.interrupted_after(30):
+        assert attempt(*words, tmp_path / "stopped").status
+    pragmax(*words, tmp_path / "stopped")
+    before, after = (
+        safetensors.numpy.load_file(tiny / "model.safetensors"),
+        runs.weights(tmp_path / "whole"),
+    )
+    moved = {
+        name.split(".")[3]
+        for name in before
+        if ".layer." in name and not np.array_equal(before[name], after[name])
+    }
+    assert moved == {"1"}
+    words = "roberta.embeddings.word_embeddings.weight"
+    np.testing.assert_array_equal(before[words], after[words])
+    for name, array in runs.weights(tmp_path / "stopped").items():
+        np.testing.assert_array_equal(array, after[name])
+
+
+def test_cues_alone_teach_a_classifier_that_reports_no_score(pragmax, encoder, files, tmp_path):
+    classes, posts = files
+    words = "finetune", "--classes", classes, "--init", encoder, "--out", tmp_path / "run"
+    outcome = pragmax(*words, "--adapt", posts, "--adapt-minutes=0")
+    assert "There is no score" in outcome.out
+    assert "pragmax evaluate" in outcome.out
+    assert library.load(tmp_path / "run").scores is None
+    assert accuracy(tmp_path / "run") > 0.5, "a guess is right for a third"
+    assert "already finished" in pragmax(*words, "--adapt", posts, "--adapt-minutes=0").err
+    pragmax("export", tmp_path / "run", "--out", tmp_path / "exported")
+
+
+def test_descriptions_alone_teach_a_classifier(encoder, tmp_path):
+    lines = (f"{n}: {' '.join(words)}\n" for n, (words, *_) in enumerate(samples.MOODS.values()))
+    (tmp_path / "classes.txt").write_text("".join(lines))
+    model = library.finetune(classes=tmp_path / "classes.txt", init=encoder, out=tmp_path / "run")
+    texts = [f"so {' '.join(words)}" for words, *_ in samples.MOODS.values()]
+    assert model.predict(texts) == ["0", "1", "2"]
+
+
+def test_cues_help_a_table_of_two_rows_a_class(pragmax, encoder, files, tmp_path):
+    classes, posts = files
+    table = samples.write_csv(tmp_path / "a.csv", [("text", "label"), *samples.labelled_posts(6)])
+    pragmax("finetune", table, "--init", encoder, "--out", tmp_path / "alone")
+    cues = "--classes", classes, "--adapt", posts, "--adapt-minutes=0"
+    pragmax("finetune", table, "--init", encoder, *cues, "--out", tmp_path / "helped")
+    assert accuracy(tmp_path / "helped") > accuracy(tmp_path / "alone")
+
+
+def test_the_proposed_cues_are_those_that_go_with_each_class(pragmax, encoder, files, tmp_path):
+    table = samples.write_csv(tmp_path / "a.csv", [("text", "label"), *samples.labelled_posts(150)])
+    lines = pragmax("cues", table, files[1], "--init", encoder).out.splitlines()
+    proposed = {
+        name: set(cues.split()) for name, _, cues in (line.partition(":") for line in lines)
+    }
+    assert proposed == {
+        mood: {emoji, tag.lower()} for mood, (_, emoji, tag) in samples.MOODS.items()
+    }
+
+
+def test_what_cannot_be_learned_without_labels_is_refused(refusal, encoder, files, tmp_path):
+    words = "finetune", "--init", encoder, "--out", tmp_path / "run"
+    assert "give a labelled table, or --classes" in refusal(*words)
+    assert "--epochs would have no effect" in refusal(*words, "--classes", files[0], "--epochs=2")
+    files[0].write_text("0\n1: calm\n")
+    assert "says nothing of the class '0'" in refusal(*words, "--classes", files[0])
+    assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.real
+def test_the_default_learns_feelings_from_eight_labels(tmp_path):
+    rows = {
+        "1": [
+            "I could scream, they lost my bag again",
+            "this rude driver makes me so mad",
+            "worst service ever, never again",
+            "stop lying to us, you idiots",
+        ],
+        "0": [
+            "what a wonderful morning with my family",
+            "I passed the exam, best day ever",
+            "thank you all for the lovely presents",
+            "cannot stop smiling after that concert",
+        ],
+    }  # model-written
+    table = [{"text": text, "label": label} for label, texts in rows.items() for text in texts]
+    random.Random(0).shuffle(table)
+    model = library.finetune(table, out=tmp_path)
+    texts = ["the bus is late AGAIN and nobody cares", "we got a puppy today and she is perfect"]
+    assert model.predict(texts) == ["1", "0"]
+    assert json.loads((tmp_path / "model/pragmax.json").read_text())["pooling"]["mode"] == "mask"
+    theirs = samples.pipeline_probabilities(tmp_path / "model", texts, model.labels)
+    np.testing.assert_allclose(model.probabilities(texts), theirs, atol=1e-3)
