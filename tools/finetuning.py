@@ -76,9 +76,10 @@ def finetune(
 def finetune_without_labels(options: FinetuneOptions, out: PathLike | None) -> str:
     """Without `out`, it only checks the files. Returns what to say in place of a score."""
     work = WithoutLabels(options)
-    print(printable(work.plan), file=sys.stderr, flush=True)
+    plan = "\n".join(map(printable, (work.described, work.plan)))
     if out is None:
-        return "\n".join(printable(own.line) for own in work.classes)
+        return plan
+    print(plan, file=sys.stderr, flush=True)
     work.run(out)
     log.info("the classifier is in %s", out)
     return (

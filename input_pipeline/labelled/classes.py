@@ -1,6 +1,7 @@
 """The class file: a line for each class, with its name and perhaps its cues and a description."""
 
 import re
+import textwrap
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -22,6 +23,11 @@ _TEMPLATES = (
 )
 _BULLET = re.compile(r"^(?:[-*•]|\d+[.)])\s+")
 _AFTER_NAME = re.compile(r"(?<!\d)[:：]|[:：](?!\d)|\t| = | [-–—] ")
+_COMMENT = re.compile(r"# |#\w+ \w[^:：]*$")
+_HEADER = re.compile(
+    r"(?i)\W*(?:class|label|name|category)(?:\W+(?:name|description|cue|emoji|hashtag|word)s?)+\W*"
+    r"|(?:classes|labels|categories):"
+)
 _MARKS = " \"'“”[]{}()*,;"
 _EXAMPLE = "as in `anger: 😡 #furious, rage`"
 
@@ -48,7 +54,7 @@ class ClassDescription(NamedTuple):
         return f"{quoted}: {details}".rstrip()
 
 
-def read_classes(path: PathLike) -> list[ClassDescription]:
+def read_classes(path: PathLike, least: int = 2) -> list[ClassDescription]:
     if not path.is_file():
         raise InputError(f"no class file {path}; write a line for each class, {_EXAMPLE}")
     if size_of(path) > _MAX_BYTES:
@@ -59,20 +65,26 @@ def read_classes(path: PathLike) -> list[ClassDescription]:
     text = content.decode(encoding_of(content), errors="replace").removeprefix("\ufeff")
     classes: dict[str, ClassDescription] = {}
     owners: dict[str, str] = {}
-    for number, line in enumerate(text.splitlines(), start=1):
-        if not line.strip(_MARKS + "\t-") or line.lstrip().startswith("# "):
-            continue
+    for number, line in _entries(text):
         own = _parsed(line)
         if reason := _fault(line, own, classes, owners):
             raise RowError(number, reason).refusal(path)
         classes[fold_label(own.name)] = own
         owners |= dict.fromkeys(own.cues, own.name)
-    if not 2 <= len(classes) <= MAX_CLASSES:
+    if not least <= len(classes) <= MAX_CLASSES:
         raise InputError(
-            f"{path} names {len(classes):,} classes; "
-            f"give 2 to {MAX_CLASSES}, each on a line of its own, {_EXAMPLE}"
+            f"the number of classes in {path} is {len(classes):,}; "
+            f"give {least} to {MAX_CLASSES}, each on a line of its own, {_EXAMPLE}"
         )
     return list(classes.values())
+
+
+def summary(classes: Sequence[ClassDescription], *, finds_cues: bool) -> str:
+    lines = "The classes are read as " + ", ".join(
+        f"“{own.line.removesuffix(':')}”" for own in classes
+    )
+    are_idle = not finds_cues and any(own.cues for own in classes)
+    return f"{lines}. The cues need --adapt POSTS to teach much." if are_idle else lines
 
 
 def for_labels(
@@ -87,6 +99,26 @@ def for_labels(
         by_name.get(fold_label(label), ClassDescription(label))._replace(name=label)
         for label in labels
     ]
+
+
+def _entries(text: str) -> list[tuple[int, str]]:
+    """Each class's text and first line. An indented line goes on with the one above it."""
+    entries: list[tuple[int, str]] = []
+    for number, line in enumerate(textwrap.dedent(text).splitlines(), start=1):
+        is_header = not entries and _HEADER.fullmatch(line.strip())
+        if is_header or not line.strip(_MARKS + "\t-") or _COMMENT.match(line.lstrip()):
+            continue
+        first, above = entries[-1] if entries else (0, "")
+        if (
+            line[0].isspace()
+            and not above[:1].isspace()
+            and _AFTER_NAME.search(above)
+            and ":" not in line
+        ):
+            entries[-1] = first, f"{above}, {_BULLET.sub('', line.strip())}"
+        else:
+            entries.append((number, line))
+    return entries
 
 
 def _parsed(line: str) -> ClassDescription:

@@ -20,6 +20,7 @@ from ...input_pipeline.labelled.classes import (
     ClassDescription,
     for_labels,
     read_classes,
+    summary,
 )
 from ...input_pipeline.labelled.data_report import DataReport
 from ...input_pipeline.labelled.encoding import number_label_sets
@@ -268,7 +269,9 @@ class Finetuning:
             )
             refuse_unused(self._options.given(), {"classes": use}, as_flag)
             return []
-        classes = for_labels(labelled.labels, read_classes(parse_path(path)) if path else ())
+        classes = for_labels(
+            labelled.labels, read_classes(parse_path(path), least=1) if path else ()
+        )
         says_enough = path or (
             len(classes) <= MAX_CLASSES and all(own.sentences for own in classes)
         )
@@ -276,6 +279,8 @@ class Finetuning:
 
     def _cautions(self) -> Iterator[str]:
         labelled, model = self.rows.labelled, self._start.model
+        if self._options.classes:
+            yield summary(self._classes, finds_cues=bool(self._posts))
         if unscored := self.rows.unscored:
             yield f"Rows that a model has seen, or their near copies, not scored: {unscored:,}"
         if self._options.keep_cues and (cues := " ".join(giveaway_cues(labelled))):

@@ -97,6 +97,12 @@ class UnlabelledPosts:
                     "only %d posts have a cue of %r; give it commoner ones", len(texts), own.name
                 )
         others = found[None][: each * sum(not texts for texts in posts)]
+        if lacking := [own.name for own, texts in zip(classes, posts, strict=True) if not texts]:
+            log.info(
+                "%s learns from %d posts with no cue of any class",
+                " or ".join(lacking),
+                len(others),
+            )
         return ClassTexts.of(classes)._replace(posts=posts, other_posts=others)
 
 

@@ -8,7 +8,7 @@ from ... import __version__
 from ...configs.options import DEFAULT_MODEL, MULTILINGUAL_MODEL, TOPIC_MODEL, FinetuneOptions
 from ...errors import InputError, as_flag, refuse_unused
 from ...flax_models.heads import HeadKind
-from ...input_pipeline.labelled.classes import for_labels, read_classes
+from ...input_pipeline.labelled.classes import for_labels, read_classes, summary
 from ...input_pipeline.labelled.examples import label_names
 from ...input_pipeline.storage.locks import locked
 from ...input_pipeline.storage.manifests import fingerprint_of
@@ -75,6 +75,10 @@ class WithoutLabels:
         }
         self._train_config = table_config(keys)
         self._model = configured(self._train_config, model)
+
+    @property
+    def described(self) -> str:
+        return summary(self.classes, finds_cues=bool(self._posts))
 
     @property
     def plan(self) -> str:

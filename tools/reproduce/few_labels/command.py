@@ -77,7 +77,7 @@ def _tasks(arguments: argparse.Namespace) -> "list[FewLabelsTask]":
     if found := [task for task in tasks.values() if not task.source.lacks(arguments.data)]:
         return found
     raise InputError(
-        f"none of the tasks is found in {arguments.data}; docs/few-labels.md lists their folders"
+        f"none of the tasks is found in {arguments.data}; docs/comparison.md lists their folders"
     )
 
 
