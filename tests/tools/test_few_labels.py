@@ -15,6 +15,7 @@ from pragmax.input_pipeline.labelled.examples import Example, LabelledData
 from pragmax.train.evaluation import encoder_choice
 from pragmax.train.evaluation.class_prior import with_prior
 from pragmax.train.evaluation.fitting import calibrate_few
+from pragmax.train.evaluation.fold_calibration import LabelledLogits, calibrate_models
 from pragmax.train.evaluation.logistic import LinearModel
 from pragmax.train.workflows import recipe
 from pragmax.train.workflows.recipe import Method, Recipe
@@ -239,3 +240,15 @@ def test_the_default_learns_feelings_from_eight_labels(tmp_path):
     assert json.loads((tmp_path / "model/pragmax.json").read_text())["pooling"]["mode"] == "mask"
     theirs = samples.pipeline_probabilities(tmp_path / "model", texts, model.labels)
     np.testing.assert_allclose(model.probabilities(texts), theirs, atol=1e-3)
+
+
+def test_a_final_model_with_larger_logits_is_no_surer_than_its_folds():
+    draw = np.random.default_rng(0)
+    true = np.repeat([0, 1], [160, 40])
+    logits, ids = draw.normal(size=(200, 2)) + np.eye(2)[true], [(label,) for label in true]
+    own = [LabelledLogits(scale * logits, ids) for scale in (1, 3)]
+    held_out = [own[0], LabelledLogits(logits[:0], [])]
+    fold, final = calibrate_models(own, held_out, calibrate_few, keeps_labels=True)
+    probabilities = final.probabilities(3 * logits)
+    np.testing.assert_allclose(probabilities, fold.probabilities(logits), atol=1e-3)
+    assert [label for (label,) in final.predictions(probabilities)] == logits.argmax(1).tolist()

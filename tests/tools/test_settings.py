@@ -229,7 +229,7 @@ def test_every_key_of_the_loop_acts(outcome, files):
     assert idle(outcome, run, OF_THE_LOOP, files) == ([], {"objective"})
 
 
-@pytest.mark.parametrize("config", ["pm:naive", "sft:emoji", "joint:hashtag", "downstream:table"])
+@pytest.mark.parametrize("config", ["pm:naive", "sft:hashtag", "joint:hashtag", "downstream:table"])
 @pytest.mark.slow
 def test_every_other_key_acts_or_is_refused(outcome, files, corpus, config):
     path = files / "table.csv" if config == "downstream:table" else corpus

@@ -26,8 +26,13 @@ def calibrate_models(
     trained_on: Sequence[LabelledLogits],
     held_out: Sequence[LabelledLogits],
     calibrate: Callable[[LogitArray, list[LabelIds]], Calibration],
+    *,
+    keeps_labels: bool = False,
 ) -> list[Calibration]:
-    """A decision for each model, from its answers on both kinds of row. Either may be empty."""
+    """A decision for each model, from its answers on both kinds of row. Either may be empty.
+
+    With `keeps_labels`, only their spreads are aligned.
+    """
     true = [answer for rows in held_out for answer in rows.true]
     calibration = calibrate(np.concatenate([rows.logits for rows in held_out]), true)
     if not (true and all(rows.true for rows in trained_on)):
@@ -37,7 +42,8 @@ def calibrate_models(
     spreads = np.array([_spread(rows.logits, multi_label) for rows in trained_on])
     scales, shifts = spreads.mean() / spreads, np.zeros((len(spreads), held_out[0].logits.shape[1]))
     for _ in range(_ROUNDS):
-        for model, (logits, own) in enumerate(trained_on if calibration.biases else ()):
+        leaning = trained_on if calibration.biases and not keeps_labels else ()
+        for model, (logits, own) in enumerate(leaning):
             biases = biases_at(calibration.temperature, scales[model] * logits, own, multi_label)
             shifts[model] = calibration.temperature * biases
         aligned = [scales[n] * rows.logits + shifts[n] for n, rows in enumerate(held_out)]

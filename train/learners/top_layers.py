@@ -42,7 +42,7 @@ class TopLayersLearner:
             linear.train_config, linear.encoded, _WithHead.of(linear.base_model, head, linear.seen)
         )
         tuned = tuning.fit(folder, train, dev if final else (), to_predict, final=final)
-        return FitResult(tuned.logits, curve._replace(unit="training rows, before tuning"))
+        return FitResult(tuned.logits, curve._replace(unit="rows for the head"))
 
 
 @dataclasses.dataclass(frozen=True)

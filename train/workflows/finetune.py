@@ -63,6 +63,7 @@ from .unlabelled import UnlabelledPosts
 log = logging.getLogger(__name__)
 
 _SAMPLED_TRAINING_ROWS = 2000  # of a model's own training rows, for `calibrate_models`
+_ROWS_FOR_A_SPREAD = 48  # of those, where no bias is fitted to them
 _LEAST_FOR_THRESHOLDS = 500  # rows
 _LINEAR_FOLDS = 5
 
@@ -294,9 +295,11 @@ class Finetuning:
             yield "This table was checked against a model's predictions, so its scores may run high"
 
     def _training_sample(self, fold: Fold) -> list[int]:
-        if self._from_first_release or self._keeps_labels or not self.rows.folds:
+        is_alike_in_folds = self._keeps_labels and self.recipe.method is Method.LINEAR
+        if self._from_first_release or is_alike_in_folds or not self.rows.folds:
             return []
-        return _pick(fold.train, sample(len(fold.train), _SAMPLED_TRAINING_ROWS, seed=0).tolist())
+        size = _ROWS_FOR_A_SPREAD if self._keeps_labels else _SAMPLED_TRAINING_ROWS
+        return _pick(fold.train, sample(len(fold.train), size, seed=0).tolist())
 
     def _evaluate(
         self,
@@ -313,7 +316,9 @@ class Finetuning:
             own = None if model is plan.final else model
             tuning = [[] if fold is own else fold.tuning for fold in plan.models]
             held_out = [LabelledLogits(logits[rows], _pick(label_ids, rows)) for rows in tuning]
-            return calibrate_models(trained_on, held_out, self._calibrate)[plan.models.index(model)]
+            return calibrate_models(
+                trained_on, held_out, self._calibrate, keeps_labels=self._keeps_labels
+            )[plan.models.index(model)]
 
         probabilities, predicted, tfidf = [], [], []
         for fold in (fold for fold in plan.scoring if fold.scored):
