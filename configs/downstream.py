@@ -24,6 +24,7 @@ def get_config(task: str = "emotion") -> ConfigDict:
         _add_keys(config.data, TableOptions)
     if task.startswith("pcl"):
         config.data.split = "official"
+        config.data.graded = False
     config.data.fraction = 1.0
     config.batch_size = None  # 8, or 64 from 15,000 rows on
     config.learning_rate = 5e-6

@@ -27,6 +27,14 @@ _BOTH_TASKS = {
     "patience": None,  # the tuning rows hold too few positives to choose an epoch
 }
 _LARGE = {"init_from": "FacebookAI/roberta-large", "learning_rate": 2e-5, "layer_rate_ratio": 1.04}
+_GRADED = {
+    "data.graded": True,
+    "negatives": 3.0,  # so that three epochs read nearly every paragraph
+    "pooling": "mean",
+    "tuned_layers": 12,
+    "learning_rate": 3e-5,
+    "head_learning_rate": 2e-4,
+}
 _NEW_NETWORK = {"learning_rate": 1e-3, "weight_decay": 0.0, "epochs": 10, "patience": 3}
 _ULMFIT = {"network": "awd_lstm", "lowest_rate": 1 / 32, "clip_norm": 0.25, "clean": False}
 _COMPARISONS = {
@@ -56,6 +64,7 @@ _ON_PARAGRAPHS = {
     "chain": ("pcl_b", {**_B, "chain": f"{_P1};{_P2}"}),
     "lsan": ("pcl_b", {**_B, **_NEW_NETWORK, "network": "lsan"}),
     "recommended": ("pcl", {**_BOTH_TASKS, **_LARGE}),
+    "graded": ("pcl", {**_BOTH_TASKS, **_LARGE, **_GRADED}),
     "light": ("pcl", _BOTH_TASKS),
     **{
         f"{name}_{task}": (f"pcl_{task}", {**_NEW_NETWORK, **loss, "threshold": None, **keys})
@@ -87,7 +96,7 @@ def get_config(variant: str = "recommended") -> ConfigDict:
     config.checkpoint_every = 100  # on a CPU, several minutes
     config.threshold = 0.35
     config.clean = True
-    config.update(changes)
+    config.update_from_flattened_dict(changes)
     return config
 
 

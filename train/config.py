@@ -49,6 +49,7 @@ class TrainConfig(TrainingOptions):
     data_task: str = ""
     data_reader: Callable[..., Any] | None = None
     data_split: str = "official"
+    data_graded: bool = False
     data_fraction: float = 1.0
     data_max_length: int | None = None
     table: TableOptions = TableOptions()  # noqa: RUF009  (frozen); its keys begin with `data.` too

@@ -127,7 +127,9 @@ def _read_labelled(
     train_config: TrainConfig, path: PathLike, from_first_release: bool
 ) -> LabelledData:
     if train_config.data_task in PCL_TASKS:
-        return read_pcl(path, train_config.data_task, train_config.data_split)
+        return read_pcl(
+            path, train_config.data_task, train_config.data_split, graded=train_config.data_graded
+        )
     if train_config.data_task not in ("", OWN_TABLE):
         return TASKS[train_config.data_task].read(path)
     labelled = labelled_table(

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from ..configs.options import TableOptions, TrainingOptions, declared
-from ..input_pipeline.tasks.pcl import PCL_TASKS
+from ..input_pipeline.tasks.pcl import PCL, PCL_TASKS
 from .objectives.kinds import ON_TASKS, WITHOUT_LABELS, ObjectiveKind
 from .optax_names import SCHEDULES, keywords_of
 
@@ -47,6 +47,14 @@ _SCOPES = (
         " ".join(f"data.{name}" for name in (*declared(TableOptions), "reader")),
     ),
     _Scope("the PCL tasks", lambda settings: settings["data.task"] in PCL_TASKS, "data.split"),
+    _Scope(
+        "a classifier of PCL's task A",
+        lambda settings: (
+            settings["objective"] == ObjectiveKind.CLASSIFIER
+            and PCL in PCL_TASKS.get(settings["data.task"], ())
+        ),
+        "data.graded",
+    ),
     _Scope(
         "a classifier",
         lambda settings: settings["objective"] == ObjectiveKind.CLASSIFIER,

@@ -32,10 +32,14 @@ _SPLIT_FILES = {TRAIN: "train_semeval_parids-labels.csv", TEST: "dev_semeval_par
 _FIELDS = ("id", "article", "keyword", "country", "text", "label")
 _SOURCE = "https://github.com/Perez-AlmendrosC/dontpatronizeme"
 _SEED, _HELD_OUT = 0, 0.2
+_HIGHEST_GRADE = 4
 
 
-def read_pcl(data: PathLike, task: str, split: str) -> LabelledData:
-    """The reported rows, which the owners call dev, are its test. Its dev is a tenth of train."""
+def read_pcl(data: PathLike, task: str, split: str, *, graded: bool = False) -> LabelledData:
+    """The reported rows, which the owners call dev, are its test. Its dev is a tenth of train.
+
+    If `graded`, the loss aims at each paragraph's share of the highest grade, and not at 0 or 1.
+    """
     examples = _official(_folder(data))
     if split == _PAPERS:
         examples = _resplit(
@@ -45,11 +49,13 @@ def read_pcl(data: PathLike, task: str, split: str) -> LabelledData:
     dropped = {"no text": len(examples) - len(kept)} if len(kept) < len(examples) else {}
     whole = hold_out(LabelledData(task, kept, True, dropped), [DEV], _SEED, near_copies=False)
     wanted = PCL_TASKS[task]
-    asked = [
-        example._replace(labels=tuple(n for n in example.labels if n in wanted))
-        for example in whole.examples
-    ]
-    labelled = dataclasses.replace(whole, examples=asked)
+
+    def asked(example: Example) -> Example:
+        labels = tuple(label for label in example.labels if label in wanted)
+        shares = dict.fromkeys(labels, 1.0) | dict(example.soft_target or {})
+        return example._replace(labels=labels, soft_target=shares if graded else None)
+
+    labelled = dataclasses.replace(whole, examples=list(map(asked, whole.examples)))
     if absent := [label for label in wanted if label not in labelled.labels]:
         raise InputError(f"no paragraph in {data} is marked {absent[0]}; give the whole files")
     return labelled
@@ -116,7 +122,12 @@ def _official(folder: PathLike) -> list[Example]:
             text = normalize(paragraph.text("text"), FIRST_CLEANING)
             examples.append(
                 Example(
-                    text, tuple(labels), None, split, paragraph.line, id=RowId(row=len(examples))
+                    text,
+                    tuple(labels),
+                    split=split,
+                    line=paragraph.line,
+                    id=RowId(row=len(examples)),
+                    soft_target={PCL: int(grade) / _HIGHEST_GRADE},
                 )
             )
     if paragraphs:

@@ -85,6 +85,7 @@ OF_SOME_CONFIGS = {
     "data.inner_cues": False,
     "data.task": "emotion",
     "data.split": "paper",
+    "data.graded": True,
     "data.fraction": 0.5,
     "data.max_length": 8,
     "data.text_column": "topic",

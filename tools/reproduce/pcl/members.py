@@ -99,8 +99,8 @@ class Members:
         return ExperimentManifest("pcl", False, keys | flags)
 
     @functools.cache  # noqa: B019  (there is one, for the whole command)
-    def labelled(self, task: str) -> LabelledData:
-        return read_pcl(self.data, task, self.split)
+    def labelled(self, task: str, *, graded: bool = False) -> LabelledData:
+        return read_pcl(self.data, task, self.split, graded=graded)
 
     def place(self, member: Member) -> PathLike:
         return self.folder / self.vectors.in_name(member.name)
@@ -120,7 +120,7 @@ class Members:
 
     def train(self, member: Member) -> None:
         train_config, folder = self.train_config(member), self.place(member)
-        labelled = self.labelled(train_config.data_task)
+        labelled = self.labelled(train_config.data_task, graded=train_config.data_graded)
         inputs = {"data": _fingerprint(labelled.examples), "made up by": self._maker(member)}
         if member.encoder == MINILM:
             inputs["vectors"] = self.vectors.fingerprint
