@@ -79,6 +79,9 @@ class TableOptions:
     )
 
 
+TABLE_KEYS = {name: f"data.{name}" for name in declared(TableOptions)}
+
+
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class TrainingOptions:
     """Also keys of the config `downstream`, and so fields of `TrainConfig`."""

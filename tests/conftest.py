@@ -1,8 +1,11 @@
+import gc
 import os
 from pathlib import Path
 from typing import NamedTuple
 
 os.environ["NO_GCE_CHECK"] = "true"
+# Each worker has one core, which the threads of PyTorch and BLAS would spend on waiting.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 if os.environ.setdefault("JAX_PLATFORMS", "cpu") == "cpu":  # `make gpu` names others
     # With tiny models, nearly all of the time goes on compiling.
     os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
@@ -57,6 +60,12 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.get_closest_marker("real"):
             item.add_marker("slow")
+
+
+def pytest_collection_finish():
+    """Tracing makes many objects, and each collection would walk all of PyTorch and JAX again."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture(scope="session")

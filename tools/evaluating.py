@@ -9,10 +9,21 @@ from ..input_pipeline.tables.grouping import group_column
 from ..input_pipeline.tables.table import Table
 from ..input_pipeline.tables.writer import check_writable
 from ..train.inference.predictor import Predictor
-from ..train.workflows.evaluate import evaluate
+from ..train.workflows.evaluate import Evaluation, evaluate
+from ..train.workflows.ratings import RatingEvaluation
 from .model_tables import labelled_for
 from .report.page import full_scores, write_report
 from .report.predictions import SourceRows
+
+
+def evaluate_tables(
+    predictor: Predictor, tables: Sequence[Table], given: Mapping[str, Any]
+) -> Evaluation | RatingEvaluation:
+    """`tables` are the one to score and perhaps the one that trained. `given` names columns."""
+    labelled = labelled_for(predictor.folder.metadata, tables, given)
+    for table in labelled:
+        predictor.check_pairs(bool(table.columns["pair"]))
+    return evaluate(predictor, *labelled)
 
 
 def score_tables(
@@ -22,7 +33,6 @@ def score_tables(
     report: PathLike | None,
     predictions: PathLike | None,
 ) -> dict[str, Any]:
-    """`tables` are the one to score and perhaps the one that trained. `given` names columns."""
     for flag, path in (("report", report), ("predictions", predictions)):
         if path and path.exists():
             raise InputError(f"{path} already exists; choose another --{flag}")
@@ -30,10 +40,7 @@ def score_tables(
         check_writable(predictions)
     if given.get("by"):
         group_column(tables[0], given["by"])  # refuses one that is not there
-    labelled = labelled_for(predictor.folder.metadata, tables, given)
-    for table in labelled:
-        predictor.check_pairs(bool(table.columns["pair"]))
-    evaluation = evaluate(predictor, *labelled)
+    evaluation = evaluate_tables(predictor, tables, given)
     sources = SourceRows.of(evaluation.scored, given.get("by"))
     scores = full_scores(evaluation, sources)
     if predictions:

@@ -7,8 +7,9 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ..errors import InputError
+from ..input_pipeline.labelled.columns import Columns
 from ..input_pipeline.labelled.examples import LabelledData
-from ..input_pipeline.labelled.reader import Columns, read_for_model
+from ..input_pipeline.labelled.reader import read_for_model
 from ..input_pipeline.storage.paths import PathLike
 from ..input_pipeline.tables.raw_posts import open_tables
 from ..input_pipeline.tables.rows import ReadOptions

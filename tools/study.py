@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 from ..errors import InputError, as_flag, refuse_unused
 from ..input_pipeline.labelled.classes import read_classes
+from ..input_pipeline.labelled.columns import Columns
 from ..input_pipeline.labelled.examples import label_names
 from ..input_pipeline.labelled.label_order import in_order
-from ..input_pipeline.labelled.reader import Columns, join, read_labelled
+from ..input_pipeline.labelled.reader import join, read_labelled
 from ..input_pipeline.labelled.typos import refuse_misspelt_labels
 from ..input_pipeline.storage.paths import PathLike, parse_path, short_name
 from ..input_pipeline.tables.excel import Form

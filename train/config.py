@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from ..configs.options import (
     DEFAULT_MODEL,
+    TABLE_KEYS,
     FinetuneOptions,
     Option,
     TableOptions,
@@ -103,7 +104,7 @@ class TrainConfig(TrainingOptions):
             values[field.name] = value = settings.get(key, defaults.get(key))
             with concerning(key):
                 _check(key, value, field)
-        table = TableOptions(**{name: values.pop(name) for name in declared(TableOptions)})
+        table = TableOptions(**{name: values.pop(name) for name in TABLE_KEYS})
         train_config = cls(table=table, **values)
         refuse_unused(train_config.changed_keys(), unused_keys(train_config.settings()), spelled)
         if train_config.mask_replace_prob + train_config.random_replace_prob > 1 + 1e-9:
@@ -140,7 +141,7 @@ _FIELDS = {
         for field in dataclasses.fields(TrainConfig)
         if field.name != "table"
     },
-    **{f"data.{field.name}": field for field in dataclasses.fields(TableOptions)},
+    **{TABLE_KEYS[field.name]: field for field in dataclasses.fields(TableOptions)},
 }
 _CHOICES = {
     "objective": tuple(map(str, ObjectiveKind)),

@@ -8,14 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from ..configs.options import TableOptions, declared
+from ..configs.options import TABLE_KEYS, TableOptions
 from ..errors import InputError, as_flag, concerning
 from ..flax_models.config import EncoderConfig
 from ..input_pipeline.corpus.cache import open_corpus
+from ..input_pipeline.labelled.columns import Columns
 from ..input_pipeline.labelled.encoding import EncodedData, encode
 from ..input_pipeline.labelled.examples import DEV, LabelledData
 from ..input_pipeline.labelled.giveaways import hide_giveaways
-from ..input_pipeline.labelled.reader import Columns, read_splits
+from ..input_pipeline.labelled.reader import read_splits
 from ..input_pipeline.labelled.splits import draw, hold_out, split_rows
 from ..input_pipeline.posts import Dataset, Posts
 from ..input_pipeline.sampler import sample
@@ -168,8 +169,8 @@ def labelled_table(
         labelled = read_splits(table, {}, Columns.named_in(vars(options)))
     except InputError as error:  # its advice names the flags of `finetune`
         message = str(error)
-        for name in declared(TableOptions):
-            message = message.replace(as_flag(name), f"--config.data.{name}")
+        for name, key in TABLE_KEYS.items():
+            message = message.replace(as_flag(name), f"--config.{key}")
         raise InputError(message) from error
     if from_first_release:
         labelled = labelled.cleaned_as(FIRST_CLEANING)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from ..configs.options import TableOptions, TrainingOptions, declared
+from ..configs.options import TABLE_KEYS, TrainingOptions, declared
 from ..input_pipeline.tasks.pcl import PCL, PCL_TASKS
 from .objectives.kinds import ON_TASKS, WITHOUT_LABELS, ObjectiveKind
 from .optax_names import SCHEDULES, keywords_of
@@ -44,7 +44,7 @@ _SCOPES = (
     _Scope(
         "a table of your own",
         lambda settings: _on_task(settings) and settings["data.task"] in ("", OWN_TABLE),
-        " ".join(f"data.{name}" for name in (*declared(TableOptions), "reader")),
+        " ".join([*TABLE_KEYS.values(), "data.reader"]),
     ),
     _Scope("the PCL tasks", lambda settings: settings["data.task"] in PCL_TASKS, "data.split"),
     _Scope(

@@ -1,4 +1,4 @@
-"""Reads labelled posts from a table: finds its columns, and counts the rows that it leaves out."""
+"""Reads labelled posts from a table, and counts the rows that it leaves out."""
 
 import collections
 import contextlib
@@ -7,16 +7,15 @@ import itertools
 import logging
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, Self
+from collections.abc import Sequence
 
-from ...errors import InputError, unknown_name
-from ..tables.rows import LABEL_COLUMNS, Row, RowError
+from ...errors import InputError
+from ..tables.rows import Row, RowError
 from ..tables.table import Table
 from ..text.normalize import normalize
+from .columns import Columns, FoundColumns, as_far_as_in, names_splits
 from .examples import (
     AUGMENTED,
-    MADE_FROM,
     SPLIT_NAMES,
     TRAIN,
     Example,
@@ -35,112 +34,9 @@ MAX_ROWS = 2_000_000
 _SUMMARY = re.compile(r"(?i)((grand )?totals?|sum|mean|average):?")  # below a column of numbers
 
 
-@dataclasses.dataclass(frozen=True)
-class Columns:
-    """The user's names for the columns. Where there is none, the usual ones are looked for."""
-
-    labels: Sequence[str] = ()
-    pair: str | None = None
-    split: str | None = None
-    multi_label: bool | None = None
-    blanks: str | None = None  # among several labels, what a row without any means
-    group: str | None = None
-    weight: str | None = None
-    coders: Sequence[str] = ()  # in place of `labels`, a column for each coder
-    votes: Sequence[str] = ()  # or one for each class
-    coder_id: str | None = None
-    weak: str | None = None
-    rating: bool = False
-
-    def __post_init__(self) -> None:
-        layouts = {"--coder-columns": self.coders, "--vote-columns": self.votes}
-        layouts["--coder-id-column" if self.coder_id else "--label-column"] = (
-            self.coder_id or self.labels
-        )
-        if len(given := [flag for flag, value in layouts.items() if value]) > 1:
-            raise InputError(f"{given[0]} and {given[1]} both say where the labels are; give one")
-        if self.multi_label and self.has_one_label:
-            raise InputError("coders, ratings and weak labels need one label a post; give one")
-
-    @property
-    def has_one_label(self) -> bool:
-        return bool(self.coders or self.votes or self.coder_id or self.weak or self.rating)
-
-    @classmethod
-    def named_in(cls, options: Mapping[str, Any]) -> Self:
-        """By the names of `finetune`'s options."""
-        labels = options["label_column"] or ()
-        return cls(
-            labels=[labels] if isinstance(labels, str) else labels,
-            multi_label=options.get("multi_label"),
-            blanks=options["blanks"],
-            **{role: options[f"{role}_column"] for role in ("pair", "split", "group", "weight")},
-            coders=[*filter(None, [options.get("coder_columns")])],
-            votes=[*filter(None, [options.get("vote_columns")])],
-            coder_id=options.get("coder_id_column"),
-            weak=options.get("weak_column"),
-            rating=options.get("rating", False),
-        )
-
-
-class _Found(NamedTuple):
-    """The table's own name for each column that is read."""
-
-    text: str
-    labels: list[str]
-    pair: str | None
-    split: str | None
-    group: str | None
-    weight: str | None
-    made_from: str | None
-    coder_id: str | None
-    weak: str | None
-
-    @classmethod
-    def of(cls, table: Table, columns: Columns) -> Self:
-        pair, split, group, weight, coder_id, weak = (
-            table.require((name,), role.replace("_", "-"))
-            if (name := getattr(columns, role))
-            else None
-            for role in ("pair", "split", "group", "weight", "coder_id", "weak")
-        )
-        made_from = table.find((MADE_FROM,))
-        taken = [table.text_column, pair, split, group, weight, made_from, coder_id, weak]
-        others = set(table.own_columns) - {*taken}
-        given = columns.coders or columns.votes or columns.labels
-        named = {table.find((name,)) for name in given}
-        usual = {table.find(("split",))} & others - named
-        if not split and usual:
-            (column,) = usual
-            # The only column that is left holds the labels, unless it begins with splits.
-            if others != usual or _names_splits(list(itertools.islice(table.rows(), 200)), column):
-                taken.append(split := column)
-        role = "coder" if columns.coders else "vote" if columns.votes else "label"
-        labels = _label_columns(table, given, taken, role)
-        if role != "label" and len(set(labels)) < 2:
-            raise InputError(f"--{role}-columns names one column; give two or more, with commas")
-        if role == "label" and columns.has_one_label and len(labels) > 1:
-            raise InputError("coders, ratings and weak labels need one --label-column; give one")
-        return cls(table.text_column, labels, pair, split, group, weight, made_from, coder_id, weak)
-
-    @property
-    def all(self) -> list[str]:
-        return [self.text, *self.labels, *filter(None, self[2:])]
-
-    def roles(self, columns: Columns) -> dict[str, list[str]]:
-        singles = "group", "weight", "coder_id", "weak"
-        rare = {role: [name] for role in singles if (name := getattr(self, role))}
-        return {
-            "text": [self.text],
-            "coders" if columns.coders else "votes" if columns.votes else "labels": self.labels,
-            "pair": [self.pair] if self.pair else [],
-            **rare,
-        }
-
-
 def read_labelled(table: Table, columns: Columns) -> LabelledData:
     """The rows that have a text and a label, in one pass. The others are counted aloud."""
-    found = _Found.of(table, columns)
+    found = FoundColumns.of(table, columns)
     log.info("%s: texts from %r, labels from %r", table.path, found.text, ",".join(found.labels))
     numbered = {
         number: Row(row.line, {column: row.cell(column) for column in found.all})
@@ -158,7 +54,7 @@ def read_labelled(table: Table, columns: Columns) -> LabelledData:
             dropped["a total or a mean"] += 1
             del numbered[number]
     rows = list(numbered.values())
-    if not (columns.split or _names_splits(rows, found.split)):
+    if not (columns.split or names_splits(rows, found.split)):
         found = found._replace(split=None)
     multi_label, labels = _labels_of(table, rows, found.labels, columns)
     weakly_labelled, coders = [], []
@@ -212,7 +108,7 @@ def _labels_of(
 
 
 def _with_details(
-    example: Example, table: Table, found: _Found, row: Row, row_id: RowId
+    example: Example, table: Table, found: FoundColumns, row: Row, row_id: RowId
 ) -> Example:
     original = normalize(row.text(found.made_from))
     return example._replace(
@@ -288,64 +184,9 @@ def join(parts: Sequence[LabelledData]) -> LabelledData:
     )
 
 
-def as_far_as_in(table: Table, columns: Columns) -> Columns:
-    """A table that is only scored may have plain labels, where the training table had more."""
-
-    def has(names: Sequence[str | None]) -> bool:
-        found = (table.find((name, name.split(",")[0])) for name in names if name)
-        return all(found)
-
-    absent = {"coders": (), "votes": ()} if not has([*columns.coders, *columns.votes]) else {}
-    singles = {role: None for role in ("coder_id", "weak") if not has([getattr(columns, role)])}
-    return dataclasses.replace(columns, **absent, **singles)
-
-
-def _label_columns(
-    table: Table, given: Sequence[str], taken: Sequence[str | None], role: str
-) -> list[str]:
-    names = [
-        part for name in given for part in ([name] if table.find((name,)) else name.split(","))
-    ]
-    for name in names if role != "label" else ():
-        if not (table.find((name,)) or name.isdecimal()):
-            raise unknown_name(f"{role} column of {table.path}", name, table.columns)
-    if found := [table.require((name,), "label") for name in names]:
-        if clash := set(found) & set(taken):
-            raise InputError(f"{clash.pop()!r} has another use; name another --label-column")
-        return found
-    others = tuple(column for column in table.own_columns if column not in taken)
-    if len(others) == 1:
-        return [*others]
-    if (usual := table.find(LABEL_COLUMNS)) in {*taken} - {None}:
-        table = dataclasses.replace(table, columns=others)
-        if not table.find(LABEL_COLUMNS):
-            raise InputError(f"{usual!r} has another use; name another --label-column")
-    column = table.require(LABEL_COLUMNS, "label")
-    twins = [
-        other for other in others if other.casefold().removesuffix(" (2)") == column.casefold()
-    ]
-    if len(twins) > 1:
-        raise InputError(
-            f"{table.path} has both {twins[0]!r} and {twins[1]!r}; choose with --label-column"
-        )
-    return [column]
-
-
 def split_of(table: Table, row: Row, column: str | None) -> str:
     cell = fold_label(row.text(column).strip()) or TRAIN
     if cell not in SPLIT_NAMES:
         reason = f"{column!r} holds {cell[:40]!r}, where train, dev or test belongs"
         raise RowError(row.line, reason).refusal(table.path)
     return SPLIT_NAMES[cell]
-
-
-def split_column(table: Table, rows: Sequence[Row], given: str | None) -> str | None:
-    """Unless given, a column that is called `split`, and is one."""
-    if given:
-        return table.require((given,), "split")
-    column = table.find(("split",))
-    return column if _names_splits(rows, column) else None
-
-
-def _names_splits(rows: Sequence[Row], column: str | None) -> bool:
-    return bool(column) and any(fold_label(row.text(column).strip()) in SPLIT_NAMES for row in rows)

@@ -1,6 +1,7 @@
 """The ways in which owners lay a task's files out. Each gives raw records through `Table`."""
 
 import dataclasses
+import itertools
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
@@ -232,12 +233,12 @@ def _visible(files: Iterable[PathLike]) -> list[PathLike]:
 def _has_only_ids(path: PathLike) -> bool:
     if path.suffix.lower() not in DELIMITED or not path.is_file():
         return False
-    with path.open("rb") as file:
-        lines = file.read(4096).decode("utf-8-sig", "replace").splitlines()
-    rows = [line for line in lines[1:-1] if line.strip()]  # the last may be cut short
-    if not rows or not all(map(_ID_LINE.fullmatch, rows)):
+    table = Table.open(path, ReadOptions(fields=("text",)))
+    header, *rest = [row.text("text") for row in itertools.islice(table.rows(), 200)] or [""]
+    lines = [line for line in rest if line.strip()]
+    if not lines or not all(map(_ID_LINE.fullmatch, lines)):
         return False
-    return {*map(fold_header, re.split(r'[,;\t|"]', lines[0]))}.isdisjoint(TEXT_COLUMNS)
+    return {*map(fold_header, re.split(r'[,;\t|"]', header))}.isdisjoint(TEXT_COLUMNS)
 
 
 def _lines(path: PathLike, encoding: str | None = None) -> list[str]:

@@ -60,7 +60,8 @@ def telling_words(
         [(within[label][word], everywhere[word], sizes[label]) for label, word in pairs], (-1, 3)
     ).T
     chances = scipy.stats.hypergeom.sf(here - 1, len(texts), anywhere, size)
-    is_telling = _discoveries(chances, tests=len(common) * sum(map(bool, sizes)))
+    tests = len(common) * sum(map(bool, sizes))  # a word that a label never has is a test too
+    is_telling = scipy.stats.false_discovery_control(chances) * tests <= _FALSE_SHARE * len(pairs)
     found: list[list[str]] = [[] for _ in range(labels)]
     for label, word in itertools.compress(pairs, is_telling):
         found[label].append(word)
@@ -68,10 +69,3 @@ def telling_words(
         sorted(words, key=lambda word: (-z_score(word, label), word))[:_TELLING]
         for label, words in enumerate(found)
     ]
-
-
-def _discoveries(chances: np.ndarray, tests: int) -> np.ndarray:
-    """Benjamini and Hochberg's. A word that a label never has is a test too, with a chance of 1."""
-    ordered = np.sort(chances)
-    passed = ordered[ordered <= _FALSE_SHARE * np.arange(1, len(ordered) + 1) / max(1, tests)]
-    return chances <= passed.max(initial=0)

@@ -3,11 +3,12 @@ import collections
 import pytest
 
 from pragmax import InputError
+from pragmax.input_pipeline.labelled.columns import Columns
 from pragmax.input_pipeline.labelled.data_report import DataReport
 from pragmax.input_pipeline.labelled.encoding import encode
 from pragmax.input_pipeline.labelled.examples import Example, LabelledData, label_names
 from pragmax.input_pipeline.labelled.giveaways import giveaway_cues
-from pragmax.input_pipeline.labelled.reader import Columns, read_labelled, read_splits
+from pragmax.input_pipeline.labelled.reader import read_labelled, read_splits
 from pragmax.input_pipeline.labelled.seen import SeenRows
 from pragmax.input_pipeline.labelled.splits import assign_folds, hold_out, split_rows
 from pragmax.input_pipeline.tables.table import Table

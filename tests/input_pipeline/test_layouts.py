@@ -16,7 +16,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pragmax import InputError
-from pragmax.input_pipeline.labelled.reader import Columns, read_labelled
+from pragmax.input_pipeline.labelled.columns import Columns
+from pragmax.input_pipeline.labelled.reader import read_labelled
 from pragmax.input_pipeline.tables.rows import ReadOptions
 from pragmax.input_pipeline.tables.table import Table
 from pragmax.input_pipeline.tables.writer import SUFFIXES, write_table

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from pragmax import InputError
+from pragmax.input_pipeline.labelled.columns import Columns
 from pragmax.input_pipeline.labelled.label_order import in_order
-from pragmax.input_pipeline.labelled.reader import Columns, read_labelled
+from pragmax.input_pipeline.labelled.reader import read_labelled
 from pragmax.input_pipeline.labelled.sheets import draws_in, has_hard_rows
 from pragmax.input_pipeline.labelled.weak_labels import label_finder
 from pragmax.input_pipeline.tables.grouping import groups_of

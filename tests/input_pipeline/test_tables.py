@@ -10,7 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pragmax import InputError
-from pragmax.input_pipeline.labelled.reader import Columns, read_labelled
+from pragmax.input_pipeline.labelled.columns import Columns
+from pragmax.input_pipeline.labelled.reader import read_labelled
 from pragmax.input_pipeline.tables.rows import ReadOptions, RowError
 from pragmax.input_pipeline.tables.table import MAX_TEXT, Table
 from pragmax.input_pipeline.tables.writer import write_table

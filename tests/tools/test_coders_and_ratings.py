@@ -16,7 +16,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 import pragmax as library
-from pragmax.input_pipeline.labelled.reader import Columns, read_splits
+from pragmax.input_pipeline.labelled.columns import Columns
+from pragmax.input_pipeline.labelled.reader import read_splits
 from pragmax.input_pipeline.tables.rows import ReadOptions
 from pragmax.input_pipeline.tables.table import Table
 from pragmax.train.evaluation.agreement import nominal_alpha

@@ -7,9 +7,10 @@ from sklearn.linear_model import LogisticRegression
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
 import pragmax as library
+from pragmax.input_pipeline.labelled.columns import Columns
 from pragmax.input_pipeline.labelled.encoding import encode
 from pragmax.input_pipeline.labelled.examples import Example, LabelledData
-from pragmax.input_pipeline.labelled.reader import Columns, read_labelled
+from pragmax.input_pipeline.labelled.reader import read_labelled
 from pragmax.input_pipeline.labelled.splits import assign_folds, split_rows
 from pragmax.input_pipeline.tables.table import Table
 from pragmax.train.evaluation.logistic import fit_linear

@@ -8,7 +8,8 @@ import pytest
 import transformers
 
 import pragmax as library
-from pragmax.input_pipeline.labelled.reader import Columns, read_labelled
+from pragmax.input_pipeline.labelled.columns import Columns
+from pragmax.input_pipeline.labelled.reader import read_labelled
 from pragmax.input_pipeline.labelled.splits import hold_out
 from pragmax.input_pipeline.tables.rows import ReadOptions
 from pragmax.input_pipeline.tables.table import Table

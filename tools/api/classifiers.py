@@ -14,8 +14,9 @@ from jaxtyping import Float
 
 from ...configs.options import FinetuneOptions, TableOptions, declared
 from ...errors import InputError, refuse_unused
+from ...input_pipeline.labelled.columns import Columns
 from ...input_pipeline.labelled.encoding import note_cut
-from ...input_pipeline.labelled.reader import Columns, read_splits
+from ...input_pipeline.labelled.reader import read_splits
 from ...input_pipeline.storage.manifests import read_json
 from ...input_pipeline.storage.paths import parse_path
 from ...input_pipeline.tables.rows import ReadOptions

@@ -98,8 +98,9 @@ def run(arguments: argparse.Namespace) -> None:
 
 def _chosen(table: "Table", rows: list["Row"], arguments: argparse.Namespace) -> list["Row"]:
     """The real training rows that have a text."""
+    from ...input_pipeline.labelled.columns import split_column
     from ...input_pipeline.labelled.examples import MADE_FROM, TRAIN, fold_label
-    from ...input_pipeline.labelled.reader import split_column, split_of
+    from ...input_pipeline.labelled.reader import split_of
 
     split, source = split_column(table, rows, arguments.split_column), table.find((MADE_FROM,))
     rows = [row for row in rows if row.text(table.text_column).strip() and not row.text(source)]

@@ -61,12 +61,11 @@ def run(arguments: argparse.Namespace) -> None:
 def _scored_anew(name: str, arguments: argparse.Namespace) -> "ScoredRows":
     from ...train.inference.predictor import Predictor
     from ...train.model_io.ensemble import open_model
-    from ...train.workflows.evaluate import evaluate
-    from ..model_tables import labelled_for, open_each_for
+    from ..evaluating import evaluate_tables
+    from ..model_tables import open_each_for
 
     predictor = Predictor(open_model(name))
-    own = predictor.folder.metadata
-    tables = open_each_for(own, [arguments.on], options.read_options(arguments))
-    (labelled,) = labelled_for(own, tables, vars(arguments))
-    predictor.check_pairs(bool(labelled.columns["pair"]))
-    return evaluate(predictor, labelled).scored_rows()
+    tables = open_each_for(
+        predictor.folder.metadata, [arguments.on], options.read_options(arguments)
+    )
+    return evaluate_tables(predictor, tables, vars(arguments)).scored_rows()

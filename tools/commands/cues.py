@@ -29,7 +29,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from ...input_pipeline.labelled.reader import Columns, read_splits
+    from ...input_pipeline.labelled.columns import Columns
+    from ...input_pipeline.labelled.reader import read_splits
     from ...input_pipeline.tables.table import Table
 
     chosen = FinetuneOptions(

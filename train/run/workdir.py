@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 from ... import __version__
-from ...configs.options import TableOptions, declared
+from ...configs.options import TABLE_KEYS
 from ...errors import InputError
 from ...input_pipeline.storage.manifests import read_manifest, write_manifest
 from ...input_pipeline.storage.model_files import RUN_MODEL
@@ -33,7 +33,7 @@ FREE_TO_CHANGE = (
     *("init_from", "data.path", "log_every", "checkpoint_every"),
     *("micro_batch_tokens", "fsdp", "shard_softmax", "recompute"),
     # The data's fingerprint covers what these do.
-    *(f"data.{name}" for name in declared(TableOptions) if name != "keep_cues"),
+    *(key for name, key in TABLE_KEYS.items() if name != "keep_cues"),
     "data.reader",
 )
 

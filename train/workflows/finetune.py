@@ -11,23 +11,19 @@ import numpy as np
 from ... import __version__
 from ...configs.options import FinetuneOptions
 from ...errors import as_flag, refuse_unused
-from ...flax_models.heads import HeadKind
 from ...flax_models.model import head_variant
 from ...input_pipeline.labelled.classes import (
     MAX_CLASSES,
     ClassDescription,
     for_labels,
     read_classes,
-    summary,
 )
 from ...input_pipeline.labelled.data_report import DataReport
 from ...input_pipeline.labelled.encoding import number_label_sets
 from ...input_pipeline.labelled.examples import LabelledData
-from ...input_pipeline.labelled.giveaways import giveaway_cues, hide_giveaways
+from ...input_pipeline.labelled.giveaways import hide_giveaways
 from ...input_pipeline.labelled.label_order import in_order
 from ...input_pipeline.labelled.seen import SeenRows
-from ...input_pipeline.labelled.sheets import sheet_cautions
-from ...input_pipeline.labelled.votes import is_tied
 from ...input_pipeline.labelled.weak_labels import WeakLabels
 from ...input_pipeline.sampler import Negatives
 from ...input_pipeline.storage.locks import locked
@@ -51,6 +47,7 @@ from ..run.base_model import configured, open_base_model
 from ..run.workdir import began_in_first_release, claim, recorded_settings
 from ..trainer import make_sampler
 from .adapt import Adapting
+from .description import cautions, describe_start, describe_training, other_options
 from .evaluate import Evaluation
 from .folds import SMALL_TABLE, RowPlan
 from .held_out import HeldOutScoring
@@ -111,9 +108,11 @@ class Finetuning:
         self._keys = self._schedule() | recipe.keys(len(train)) | keys
         self._start = start = Start.of(model, labelled, self._keys | own_keys)
         data_report = DataReport.of(start.encoded)
-        self.data_report = dataclasses.replace(
-            data_report, findings=[*data_report.findings, *self._cautions()]
-        )
+        findings = [
+            *data_report.findings,
+            *cautions(options, self.rows, start, self._classes, self._weak),
+        ]
+        self.data_report = dataclasses.replace(data_report, findings=findings)
 
         objective = classification_of(start.train_config, start.encoded.dataset(train, (), ()))
         head_variant(model.config, objective.head)  # refuses a head that cannot fit
@@ -135,26 +134,11 @@ class Finetuning:
 
     @property
     def training(self) -> str:
-        recipe, train_config = self.recipe, self.train_config
-        if recipe.method is Method.LINEAR:
-            return f"{recipe.method.value}, {recipe.reason}"
-        epochs = "1 epoch" if train_config.epochs == 1 else f"{train_config.epochs} epochs"
-        schedule = (
-            f"{epochs}, batches of {train_config.batch_size}, rate {train_config.learning_rate:g}"
-        )
-        return f"{recipe.method.value}, {recipe.reason} ({schedule})"
+        return describe_training(self.recipe, self.train_config)
 
     @property
     def starting_point(self) -> str:
-        recipe, model = self.recipe, self._start.model
-        sentence = f"It starts from {short_name(model.name)}"
-        if not (recipe.english or self._options.init):
-            sentence += ", as the texts are not mostly English"
-        if model.metadata.pooling.mode == "mask":
-            sentence += ", read at the blank in a prompt"
-        if recipe.alternative:
-            sentence += f", or from {recipe.alternative} if that suits the labels clearly better"
-        return f"{sentence}."
+        return describe_start(self.recipe, self._start.model, self._options)
 
     def estimated_seconds(self) -> float:
         train_config, model, encoded = self._start
@@ -291,53 +275,14 @@ class Finetuning:
         )
         return classes if says_enough else []
 
-    def _cautions(self) -> Iterator[str]:
-        labelled, model = self.rows.labelled, self._start.model
-        if self._options.classes:
-            yield summary(self._classes, finds_cues=bool(self._posts) and not self._weak)
-        yield from self._weak.findings if self._weak else ()
-        if ties := 0 if self._options.rating else sum(map(is_tied, labelled.examples)):
-            yield f"Posts whose votes are tied, and are scored by one of those labels: {ties:,}"
-        if self._weak and not all(example.weak_label for example in labelled.examples):
-            yield "The other model is not scored, as it has not labelled all of your rows"
-        yield from sheet_cautions(labelled.tables)
-        if unscored := self.rows.unscored:
-            yield f"Rows that a model has seen, or their near copies, not scored: {unscored:,}"
-        if self._options.keep_cues and (cues := " ".join(giveaway_cues(labelled))):
-            yield f"Hashtags and emoji that give a label away, on which the scores may rest: {cues}"
-        length, mode = self.train_config.data_max_length, model.metadata.pooling.mode
-        if self._options.max_length not in (None, length):
-            yield f"The model cannot read more than {length:,} tokens, so --max-length is lowered"
-        if self._options.pooling and model.why_no_class(HeadKind.CLASSIFIER):
-            yield f"With {mode} pooling, this classifier cannot be exported"
-        if any(table.find(("label_probability",)) for table in labelled.tables):
-            yield "This table was checked against a model's predictions, so its scores may run high"
-
     def _about(self, encoder: str) -> dict[str, Any]:
-        options, given = self._options, self._options.given()
-        shown_apart = (
-            "init",
-            "frozen",
-            "epochs",
-            "batch_size",
-            "learning_rate",
-            "seed",
-            "encoding",
-            "sheet",
-            *(
-                name
-                for name in given
-                if name.endswith(("_column", "_columns")) and "adapt" not in name
-            ),
-        )
+        options = self._options
         return {
             "table": self.rows.labelled.name,
             "encoder": short_name(options.word_vectors or options.init or encoder),
             "frozen": options.frozen,
             "training": self.training,
-            "options": " ".join(
-                options.as_typed(name) for name in given if name not in shown_apart
-            ),
+            "options": other_options(options),
             "folds": None if self.rows.has_test else len(self.rows.folds),
             "seed": options.seed,
             "version": __version__,

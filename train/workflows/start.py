@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple, Self
 
 from ...configs.loader import load_settings
-from ...configs.options import FinetuneOptions, TableOptions, declared
+from ...configs.options import TABLE_KEYS, FinetuneOptions
 from ...errors import as_flag, refuse_unused
 from ...input_pipeline.labelled.encoding import EncodedData, encode
 from ...input_pipeline.labelled.examples import LabelledData
@@ -11,8 +11,7 @@ from ..config import TrainConfig
 from ..key_scopes import unused_keys
 from ..model_io.pretrained import PretrainedModel
 
-_KEYS = {"init": "init_from", "max_length": "data.max_length"}
-_KEYS |= {name: f"data.{name}" for name in declared(TableOptions)}
+_KEYS = {"init": "init_from", "max_length": "data.max_length", **TABLE_KEYS}
 
 
 class Start(NamedTuple):
@@ -38,9 +37,9 @@ def given_keys(options: FinetuneOptions, labelled: LabelledData) -> dict[str, An
     unused = unused_keys(usual | keys, frozen=options.frozen)
     refuse_unused(keys, unused, lambda key: as_flag(names[key]))
     columns = {
-        f"data.{role.removesuffix('s')}_column": ",".join(names)
+        key: ",".join(names)
         for role, names in labelled.columns.items()
-        if names and f"{role.removesuffix('s')}_column" in declared(TableOptions)
+        if names and (key := TABLE_KEYS.get(f"{role.removesuffix('s')}_column"))
     }
     return keys | columns | {"data.path": labelled.name, "log_every": 20}
 

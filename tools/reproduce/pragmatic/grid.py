@@ -11,6 +11,7 @@ import numpy as np
 import scipy.special
 
 from ....configs.loader import load_settings
+from ....configs.options import TABLE_KEYS
 from ....errors import InputError, refuse_unused
 from ....input_pipeline.labelled.encoding import EncodedData, note_cut
 from ....input_pipeline.labelled.examples import TEST, Example, LabelledData
@@ -39,7 +40,7 @@ from ....train.run.workdir import FREE_TO_CHANGE, began_in_first_release, claim
 from ..manifest import ExperimentManifest
 from .outcomes import RUNS, TaskOutcome
 from .scores import Predictions
-from .table_tasks import TABLE_KEYS, TableTask
+from .table_tasks import TableTask
 
 log = logging.getLogger(__name__)
 
@@ -138,7 +139,7 @@ class Grid:
             whole = {"data.max_length": base_model.max_length()}
             variant, keys = OWN_TABLE, whole | keys | {"data.path": task.source}
         elif any(isinstance(other, TableTask) for other in self.tasks):
-            keys = {key: value for key, value in keys.items() if key not in TABLE_KEYS}
+            keys = {key: value for key, value in keys.items() if key not in TABLE_KEYS.values()}
         return TrainConfig.from_settings(load_settings(f"downstream:{variant}", keys))
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
 from ....configs.loader import load_settings
-from ....configs.options import TableOptions, declared
+from ....configs.options import TABLE_KEYS, TableOptions
 from ....errors import InputError
 from ....input_pipeline.labelled.examples import DEV, TEST, LabelledData
 from ....input_pipeline.labelled.splits import hold_out
@@ -15,8 +15,6 @@ from ....input_pipeline.tasks.catalogue import TASKS, choose_tasks
 from ....input_pipeline.tasks.task import SPLIT_SEED, Task
 from ....train.config import TrainConfig
 from ....train.datasets import labelled_table
-
-TABLE_KEYS = tuple(f"data.{name}" for name in declared(TableOptions))
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -66,7 +64,7 @@ def open_tasks(
         published = choose_tasks(data, names, zero_shot=zero_shot)
     if not files:
         return published
-    typed_keys = {key: overrides[key] for key in TABLE_KEYS if key in overrides}
+    typed_keys = {key: overrides[key] for key in TABLE_KEYS.values() if key in overrides}
     settings = load_settings("downstream:table", {"data.path": files[0], **typed_keys})
     options = TrainConfig.from_settings(settings).table
     tables = [TableTask.open(parse_path(file), options) for file in files]
