@@ -26,13 +26,13 @@ _BOTH_TASKS = {
     "epochs": 3,
     "patience": None,  # the tuning rows hold too few positives to choose an epoch
 }
-_LARGE = {"init_from": "FacebookAI/roberta-large", "learning_rate": 2e-5, "layer_rate_ratio": 1.04}
-_GRADED = {
+_RECOMMENDED = {
+    "init_from": "FacebookAI/roberta-large",
     "data.graded": True,
     "negatives": 3.0,  # so that three epochs read nearly every paragraph
     "pooling": "mean",
     "tuned_layers": 12,
-    "learning_rate": 3e-5,
+    "layer_rate_ratio": 1.04,
     "head_learning_rate": 2e-4,
 }
 _NEW_NETWORK = {"learning_rate": 1e-3, "weight_decay": 0.0, "epochs": 10, "patience": 3}
@@ -63,8 +63,7 @@ _ON_PARAGRAPHS = {
     "chain_p2": ("pcl_b", {**_B, "chain": _P2}),
     "chain": ("pcl_b", {**_B, "chain": f"{_P1};{_P2}"}),
     "lsan": ("pcl_b", {**_B, **_NEW_NETWORK, "network": "lsan"}),
-    "recommended": ("pcl", {**_BOTH_TASKS, **_LARGE}),
-    "graded": ("pcl", {**_BOTH_TASKS, **_LARGE, **_GRADED}),
+    "recommended": ("pcl", {**_BOTH_TASKS, **_RECOMMENDED}),
     "light": ("pcl", _BOTH_TASKS),
     **{
         f"{name}_{task}": (f"pcl_{task}", {**_NEW_NETWORK, **loss, "threshold": None, **keys})

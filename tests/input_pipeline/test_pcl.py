@@ -32,6 +32,16 @@ def test_the_owners_files_give_their_published_counts(public_data):
     assert len(related_texts(public_data)) == 7000
 
 
+def test_graded_targets_are_quarters_of_the_published_grades_and_change_no_label(public_data):
+    plain, graded = (read_pcl(public_data, "pcl", "official", graded=on) for on in (False, True))
+    assert plain.soft_targets is None
+    assert [it._replace(soft_target=None) for it in graded.examples] == plain.examples
+    targets = dict(zip(graded.labels, graded.soft_targets.T, strict=True))
+    counts = collections.Counter(targets["pcl"].tolist())
+    assert counts == {0: 8529, 0.25: 947, 0.5: 144, 0.75: 458, 1: 391}
+    assert [targets[kind].sum() for kind in KINDS] == [716, 196, 224, 230, 197, 469, 40]
+
+
 @pytest.mark.parametrize("task", ["pcl_a", "pcl_b"])
 def test_the_papers_split_holds_out_a_fifth_of_every_label(tmp_path, task):
     labelled = read_pcl(samples.write_pcl(tmp_path), task, "paper")

@@ -29,6 +29,10 @@ def write_glove(folder):
     return folder / "glove.txt"
 
 
+def pragmax_json(system):
+    return json.loads((system / "model/pragmax.json").read_text())
+
+
 def submitted(path):
     return np.loadtxt(path, int, delimiter=",")
 
@@ -93,6 +97,25 @@ def test_a_system_for_both_tasks_resumes_and_submits_what_predict_answers(
     with runs.interrupted_after(0):
         pragmax(*words)
     assert samples.read_csv(out / "results.csv") == [row]
+
+
+@pytest.mark.slow
+def test_a_system_that_the_first_release_began_keeps_its_recipe_and_its_thresholds(
+    pragmax, words, tmp_path
+):
+    """`recommended` was then `light`, but for its encoder and its rates."""
+    out, words = tmp_path / "out", (*words, "--steps=4")
+    pragmax(*words, "--systems=light")
+    member = out / "members/recommended-roberta_large-seed0"
+    (out / "members/light-roberta-seed0").rename(member)
+    run = json.loads((member / "run.json").read_text())
+    for newer in ("data.graded", "pooling", "tuned_layers", "head_learning_rate"):
+        del run["settings"][newer]
+    (member / "run.json").write_text(json.dumps(run | {"version": "0.1.0"}))
+    with runs.interrupted_after(0):
+        pragmax(*words)
+    old, new = (pragmax_json(out / "systems" / name) for name in ("light", "recommended"))
+    assert new["thresholds"] == old["thresholds"]
 
 
 @pytest.mark.slow

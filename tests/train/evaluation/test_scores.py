@@ -10,7 +10,7 @@ from sklearn import metrics
 
 from pragmax.tools.report.page import calibration_points
 from pragmax.train.evaluation.calibration import Calibration
-from pragmax.train.evaluation.fitting import calibrate, with_same_labels
+from pragmax.train.evaluation.fitting import calibrate, calibrate_for_f1, with_same_labels
 from pragmax.train.evaluation.fold_calibration import LabelledLogits, calibrate_models
 from pragmax.train.evaluation.metrics import Lead, classification_scores, lead, resamples
 from pragmax.train.evaluation.verdict import verdict
@@ -186,3 +186,15 @@ def test_calibrating_last_changes_no_label(calibration):
     assert after.probabilities(logits).mean(axis=0) == pytest.approx(
         np.bincount(np.ravel(true)) / 2000, abs=0.002
     )
+
+
+def test_the_threshold_for_the_best_expected_f1_is_the_one_worked_out_by_hand():
+    """For chances spread evenly from 0 to 1, F1 is (1 - t²) / (1.5 - t), and peaks at 0.382."""
+    draw = np.random.default_rng(0)
+    chances = draw.random((20_000, 2))
+    true = answers(draw.random(chances.shape) < chances)
+    inflated = 3 * scipy.special.logit(chances) + [2, -1]
+    thresholds = calibrate_for_f1(inflated, true, True).thresholds
+    assert thresholds == pytest.approx([(3 - 5**0.5) / 2] * 2, abs=0.005)
+    fixed = calibrate_for_f1(inflated, true, True, (0.5, 0.5))
+    assert (fixed.chosen(fixed.probabilities(inflated)) == (inflated >= 0)).all()

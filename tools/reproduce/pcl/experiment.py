@@ -19,8 +19,9 @@ from ....input_pipeline.storage.outputs import write_json, write_text
 from ....input_pipeline.storage.paths import PathLike, children, link_or_copy, remove, short_name
 from ....input_pipeline.tasks.pcl import KINDS, OFFICIAL, PCL, read_unlabelled
 from ....train.evaluation.calibration import Calibration
-from ....train.evaluation.fitting import calibrate_last
+from ....train.evaluation.fitting import calibrate_for_f1, calibrate_last
 from ....train.model_io.ensemble import Ensemble, open_model, revise
+from ....train.run.workdir import began_in_first_release
 from ....train.workflows.ensemble import EnsembleBuilder, TuningData
 from .comparisons import classical
 from .members import Members, kept_logits
@@ -119,12 +120,10 @@ class Experiment:
             log.info("%s, model %d of %d: %s", folder.name, number, len(everyone), member.name)
             self._members.train(member)
         places = {task: RUN_MODEL if len(teams) == 1 else f"task_{task}" for task in system.tasks}
-        scorers = {
-            team: self._join(team, system.method, folder / places[teams[team]]) for team in teams
-        }
+        scorers = {team: self._join(team, system, folder / places[teams[team]]) for team in teams}
         return {task: scorers[team] for task, team in system.tasks.items()}
 
-    def _join(self, team: Sequence[Member], method: str, place: PathLike) -> Scorer:
+    def _join(self, team: Sequence[Member], system: System, place: PathLike) -> Scorer:
         """Leaves a model folder in `place`, with all that is fitted to the tuning rows."""
         members, train_config = self._members, self._members.train_config(team[0])
         labelled = members.labelled(train_config.data_task)
@@ -133,15 +132,19 @@ class Experiment:
         tuning = TuningData(
             held_out, [members.logits(member, held_out.examples) for member in team]
         )
+        as_first_released = all(began_in_first_release(members.place(member)) for member in team)
+        calibrate = (
+            calibrate_for_f1 if system.expected_f1 and not as_first_released else calibrate_last
+        )
         remove(place)
         if len(team) > 1:
-            threshold = None if method == "vote" else train_config.threshold
-            EnsembleBuilder(models, threshold, calibrate_last).save(place, method, tuning)
+            threshold = None if system.method == "vote" else train_config.threshold
+            EnsembleBuilder(models, threshold, calibrate).save(place, system.method, tuning)
         else:
             link_or_copy(models[0].path, place)
             own = models[0].metadata
             true = held_out.label_ids(own.labels)
-            calibration = calibrate_last(tuning.logits[0], true, True, own.thresholds)
+            calibration = calibrate(tuning.logits[0], true, True, own.thresholds)
             revise(place, own.with_calibration(calibration), SeenRows(tuned=held_out.hashes))
         model = open_model(str(place))
         labels = model.metadata.labels

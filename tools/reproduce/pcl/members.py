@@ -33,6 +33,7 @@ from ....train.run.workdir import (
     began_in_first_release,
     claim,
     drop_checkpoints,
+    recorded_settings,
 )
 from ....train.stages import run_stage
 from ....train.workflows.augment.methods import Augmentation
@@ -84,7 +85,17 @@ class Members:
         settings = load_settings(f"pcl:{member.variant}", {**keys, **self.overrides})
         if settings["network"] and member.encoder != MINILM:
             settings["word_vectors"] = self.word_vectors
-        return TrainConfig.defaults() | settings
+        settings = TrainConfig.defaults() | settings
+        if began_in_first_release(folder := self.place(member)):  # its recipe may have been another
+            begun = TrainConfig.defaults() | recorded_settings(folder)
+            kept = settings.keys() & begun.keys() - {
+                *FREE_TO_CHANGE,
+                *keys,
+                *self.overrides,
+                "word_vectors",
+            }
+            settings |= {key: begun[key] for key in kept}
+        return settings
 
     def manifest(self) -> ExperimentManifest:
         """What all the systems in one folder share. This also checks the data and the flags."""

@@ -32,6 +32,7 @@ class Member(NamedTuple):
 class System(NamedTuple):
     tasks: Mapping[str, tuple[Member, ...]]  # who answers task "a", and who "b"
     method: str = "weighted"  # of joining several
+    expected_f1: bool = False  # thresholds follow from the probabilities, and are not searched for
 
     @property
     def everyone(self) -> list[Member]:
@@ -62,12 +63,13 @@ def _three(variant: str) -> tuple[Member, ...]:
 
 _LSAN = Member("lsan", ROBERTA)
 _SUBMITTED = {"a": _three("a"), "b": (*_three("b"), _on("bert_large", "b"), _LSAN)}
-_LARGE = Member("recommended", "roberta_large")
+_LARGE = tuple(Member("recommended", "roberta_large", seed) for seed in range(3))
 _SEEDS = tuple(Member("light", ROBERTA, seed) for seed in range(3))
 
 RECOMMENDED = "recommended"
 SYSTEMS: dict[str, System | Classical] = {
-    RECOMMENDED: _alone(a=_LARGE, b=_LARGE),
+    RECOMMENDED: System({"a": _LARGE[:1], "b": _LARGE[:1]}, expected_f1=True),
+    "recommended_ensemble": System({"a": _LARGE, "b": _LARGE}, "mean", expected_f1=True),
     "light": _alone(a=_SEEDS[0], b=_SEEDS[0]),
     "light_ensemble": System({"a": _SEEDS, "b": _SEEDS}, "mean"),
     # Table 7
