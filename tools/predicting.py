@@ -64,7 +64,7 @@ def predicted_rows(
     if quicker:
         log.info("%s", quicker.summary)
     if empty:
-        log.warning("%s rows have no text, and so no prediction", f"{empty:,}")
+        log.warning("rows that have no text, and so no prediction: %s", f"{empty:,}")
 
 
 def _cells(predictor: Predictor, outputs: np.ndarray) -> list[list[Any]]:
