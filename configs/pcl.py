@@ -35,6 +35,13 @@ _RECOMMENDED = {
     "layer_rate_ratio": 1.04,
     "head_learning_rate": 2e-4,
 }
+_MODERNBERT = {
+    "init_from": "answerdotai/ModernBERT-large",
+    "tuned_layers": 14,
+    "learning_rate": 8e-5,
+    "negatives": 4.0,
+    "epochs": 2,
+}
 _NEW_NETWORK = {"learning_rate": 1e-3, "weight_decay": 0.0, "epochs": 10, "patience": 3}
 _ULMFIT = {"network": "awd_lstm", "lowest_rate": 1 / 32, "clip_norm": 0.25, "clean": False}
 _COMPARISONS = {
@@ -64,6 +71,7 @@ _ON_PARAGRAPHS = {
     "chain": ("pcl_b", {**_B, "chain": f"{_P1};{_P2}"}),
     "lsan": ("pcl_b", {**_B, **_NEW_NETWORK, "network": "lsan"}),
     "recommended": ("pcl", {**_BOTH_TASKS, **_RECOMMENDED}),
+    "modernbert_a": ("pcl_a", {**_BOTH_TASKS, **_RECOMMENDED, **_MODERNBERT}),
     "light": ("pcl", _BOTH_TASKS),
     **{
         f"{name}_{task}": (f"pcl_{task}", {**_NEW_NETWORK, **loss, "threshold": None, **keys})

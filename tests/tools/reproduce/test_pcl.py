@@ -119,6 +119,14 @@ def test_a_system_that_the_first_release_began_keeps_its_recipe_and_its_threshol
 
 
 @pytest.mark.slow
+def test_a_system_for_task_a_leaves_task_b_to_the_next_one_named(pragmax, words, tmp_path):
+    out = tmp_path / "out"
+    pragmax(*words, "--steps=4", "--systems", "modernbert", "svm_word")
+    assert json.loads((out / "submitted.json").read_text()) == {"a": "modernbert", "b": "svm_word"}
+    assert pragmax_json(out / "systems/modernbert")["labels"] == ["pcl"]
+
+
+@pytest.mark.slow
 def test_the_papers_systems_run_and_one_without_weights_is_skipped(
     pragmax, refusal, words, tmp_path
 ):

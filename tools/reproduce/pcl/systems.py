@@ -8,6 +8,7 @@ ENCODERS = {
     ROBERTA: "FacebookAI/roberta-base",
     TROBERTA: "FacebookAI/roberta-base",  # and then `pcl:troberta`
     "roberta_large": "FacebookAI/roberta-large",
+    "modernbert_large": "answerdotai/ModernBERT-large",
     "xlnet": "xlnet/xlnet-base-cased",
     "ernie": "nghuyong/ernie-2.0-base-en",
     "bert_large": "google-bert/bert-large-uncased",
@@ -70,6 +71,7 @@ RECOMMENDED = "recommended"
 SYSTEMS: dict[str, System | Classical] = {
     RECOMMENDED: System({"a": _LARGE[:1], "b": _LARGE[:1]}, expected_f1=True),
     "recommended_ensemble": System({"a": _LARGE, "b": _LARGE}, "mean", expected_f1=True),
+    "modernbert": System({"a": (Member("modernbert_a", "modernbert_large"),)}, expected_f1=True),
     "light": _alone(a=_SEEDS[0], b=_SEEDS[0]),
     "light_ensemble": System({"a": _SEEDS, "b": _SEEDS}, "mean"),
     # Table 7
