@@ -89,6 +89,11 @@ def test_several_labels_are_learned_predicted_and_exported(pragmax, tiny, tmp_pa
         assert row["prediction"] == ";".join(
             sorted(it["label"] for it in theirs if it["score"] >= 0.5)
         )
+    card = (exported / "README.md").read_text(encoding="utf-8")
+    example = card.split("```python")[1].split("```")[0].replace('"exported"', repr(str(exported)))
+    for row in {row["prediction"]: row for row in written}.values():
+        exec(example.replace("stuck on the bridge again 😩", row["text"]), names := {})
+        assert ";".join(sorted(names["labels"])) == row["prediction"]
 
 
 @pytest.mark.parametrize(

@@ -67,7 +67,7 @@ class Calibration:
                 for label, threshold in zip(labels, self.thresholds, strict=True)
             )
             if self.multi_label:
-                return f"Each label is given from its own probability up: {pairs}."
+                return f"A label applies if its probability is at least {pairs}."
             rule = "A post gets the label whose probability, divided by its threshold, is highest"
             return f"{rule}. The thresholds are {pairs}."
         second = max(self.thresholds)

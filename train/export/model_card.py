@@ -14,6 +14,11 @@ _CLASSIFY = """from transformers import pipeline
 
 classify = pipeline("text-classification", model={name})
 classify({example}, truncation=True, top_k=None)"""
+_CLASSIFY_SEVERAL = """from transformers import pipeline
+
+classify = pipeline("text-classification", model={name})
+scores = classify({example}, truncation=True, top_k=None)
+labels = [it["label"] for it in scores if it["score"] >= 0.5]  # there may be none"""
 _FILL_MASK = """from transformers import pipeline
 
 fill = pipeline("fill-mask", model={name})
@@ -44,7 +49,11 @@ _UNDO_SEVERAL = "probabilities = (logits + thresholds.logit()).sigmoid()"
 _KINDS = {
     HeadKind.CLASSIFIER: ("A classifier of posts", "text-classification", _CLASSIFY),
     HeadKind.RATING: ("A model that rates posts", "text-classification", _CLASSIFY),
-    HeadKind.MULTI_LABEL: ("A multi-label classifier of posts", "text-classification", _CLASSIFY),
+    HeadKind.MULTI_LABEL: (
+        "A multi-label classifier of posts",
+        "text-classification",
+        _CLASSIFY_SEVERAL,
+    ),
     HeadKind.SURROGATE: ("A model of the cue that closes a post", "text-classification", _CLASSIFY),
     HeadKind.MASKED_TOKENS: ("A masked language model", "fill-mask", _FILL_MASK),
     None: ("An encoder to fine-tune with a new head", "feature-extraction", _NEW_HEAD),
