@@ -70,6 +70,10 @@ _SARCASM = Task(
         ),
     ),
 )
+_STANCE = dataclasses.replace(
+    _published("tweeteval_stance"),
+    layouts=(Lines("tweeteval/datasets/stance", {"feminist": None}),),
+)
 _EMOTION, _IRONY = _published("tweeteval_emotion"), _published("tweeteval_irony")
 
 TASKS = {
@@ -92,6 +96,7 @@ TASKS = {
         FewLabelsTask("humor", _published("humor_meaney"), "humor"),
         FewLabelsTask("sarcasm", _SARCASM, "sarcasm"),
         FewLabelsTask("hate", _published("hate_davidson"), "hate"),
+        FewLabelsTask("stance", _STANCE, "stance"),
         FewLabelsTask("sentiment_es", _xlmt("spanish"), "sentiment", english=False),
         FewLabelsTask("sentiment_ar", _xlmt("arabic"), "sentiment", english=False),
         FewLabelsTask("emotion_bare", _EMOTION, "emotion", for_choosing=True, bare=True),
