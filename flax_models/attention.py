@@ -2,6 +2,7 @@
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from .dropout import Dropout
@@ -41,6 +42,20 @@ def attention_weights(
     """Padding attends to padding, so no query is left without a key."""
     within = jnp.where(_same_post(inputs), scores.astype(jnp.float32), -jnp.inf)
     return softmax(within).astype(scores.dtype)
+
+
+def distance_bias(
+    table: Float[Array, "buckets heads"], length: int, farthest: int
+) -> Float[Array, "heads length length"]:
+    """T5's. A post's tokens lie side by side, so their distances in a row are those in the post."""
+    offsets = np.arange(-farthest, farthest + 1)  # a key's position less its query's
+    one_side, exact, distances = len(table) // 2, len(table) // 4, np.abs(offsets)
+    # In powers of two, so that a distance on a bucket's edge is not rounded into the one below.
+    spread = np.log2(distances.clip(exact) / exact) / np.log2(farthest / exact)
+    shared = (exact + spread * (one_side - exact)).astype(int).clip(max=one_side - 1)
+    buckets = np.where(distances < exact, distances, shared) + np.where(offsets > 0, one_side, 0)
+    places = jnp.arange(length)
+    return table[buckets].T[:, (places - places[:, None]).clip(-farthest, farthest) + farthest]
 
 
 @jax.jit  # so that it keeps its name in a trace, and becomes one operator in ONNX

@@ -19,6 +19,7 @@ _TENSORFLOW_NAMES = {"LayerNorm.weight": "LayerNorm.gamma", "LayerNorm.bias": "L
 # A file may hold a tied weight under the name of its other end.
 _TIED = {
     "word_embeddings.weight": ("lm_head.decoder.weight", "cls.predictions.decoder.weight"),
+    "lm_head.weight": ("shared.weight", "transformer.shared.weight"),
     "lm_head.bias": ("lm_head.decoder.bias",),
     "cls.predictions.bias": ("cls.predictions.decoder.bias",),
 }

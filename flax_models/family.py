@@ -67,6 +67,8 @@ class Family:
     masked_token_head: HeadVariant | None = None
     next_token_head: HeadVariant | None = None
     poolings: tuple[str, ...] = POOLINGS
+    # If it answers questions: PyTorch's name for the matrix that scores an answer's first token
+    answer_weights: str | None = None
 
     # The rest is for transformers.
     class_prefix: str | None = None  # as in `BertForMaskedLM`
@@ -79,3 +81,7 @@ class Family:
     mean_layer: MeanLayer | None = None  # gives mean pooling to a classifier that lacks it
     # The table of positions, if nothing else tells the encoder the order of the tokens
     position_table: Callable[[Any], nnx.Embed] | None = None
+
+    @property
+    def answers_questions(self) -> bool:
+        return self.answer_weights is not None

@@ -20,6 +20,7 @@ MaxPredictions = Callable[[Posts], Int[np.ndarray, "posts"]]
 """The most slots that each post can need; at least one."""
 
 SHORTEST_ROW, _LONGEST_SINGLE_ROW = 64, 512
+SHORT_POST = 8  # tokens; a micro-batch has slots enough to be full of such posts
 _ATTENTION_DOUBLES_AT = 3000  # tokens in a row, at which it costs as much as all else
 _WORTH_A_SHAPE = 0.01  # the share of the work that one more compilation must save
 
@@ -135,11 +136,13 @@ class Packer:
         return min((self, *single), key=work) if fits_one else self
 
     @classmethod
-    def general(cls, *, longest_post: int, shards: int, max_tokens: int) -> Self:
+    def general(
+        cls, *, longest_post: int, shards: int, max_tokens: int, short_post: int = SHORT_POST
+    ) -> Self:
         """Three shapes that serve posts not yet seen, from one to any number, with a slot each."""
         length = max(SHORTEST_ROW, 1 << (longest_post - 1).bit_length())  # so, few compilations
         sizes = sorted({max(1, max_tokens // length // part) for part in (1, 4, 16)})
-        shapes = (Shape(rows, max(length, rows * length // 8)) for rows in sizes)
+        shapes = (Shape(rows, max(rows, SHORT_POST) * length // short_post) for rows in sizes)
         return cls(tuple(shapes), length, shards, one_slot)
 
     def pack(

@@ -6,11 +6,11 @@ from typing import Any
 from ...errors import InputError
 from ..config import EncoderConfig
 from ..family import Family
-from . import bert, distilbert, ernie, modernbert, mpnet, roberta, xlm_roberta, xlnet
+from . import bert, distilbert, ernie, modernbert, mpnet, roberta, t5, xlm_roberta, xlnet
 from .recurrent.lstm import RECURRENT
 from .recurrent.networks import NETWORKS
 
-_MODULES = (bert, distilbert, ernie, modernbert, mpnet, roberta, xlm_roberta, xlnet)
+_MODULES = (bert, distilbert, ernie, modernbert, mpnet, roberta, t5, xlm_roberta, xlnet)
 TRANSFORMERS: dict[str, Family] = {module.FAMILY.name: module.FAMILY for module in _MODULES}
 FAMILIES = TRANSFORMERS | {name: network.family for name, network in NETWORKS.items()}
 # A `model_type` that transformers refuses; `encoder_type` then has the real one.

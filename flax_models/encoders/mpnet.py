@@ -4,10 +4,9 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any, Self
 
-import jax.numpy as jnp
-import numpy as np
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Float
 
+from ..attention import distance_bias
 from ..layers import LayerFactory
 from ..mean_layer import MeanLayer
 from . import bert, roberta
@@ -35,19 +34,7 @@ class MPNet(bert.Bert):
         )
 
     def attention_bias(self, length: int) -> Float[Array, "heads length length"]:
-        """A post's tokens lie side by side, so their distances in a row are those in the post."""
-        by_offset = self.distance_bias[...][_buckets(np.arange(-_FARTHEST, _FARTHEST + 1))].T
-        places = jnp.arange(length)
-        return by_offset[:, (places - places[:, None]).clip(-_FARTHEST, _FARTHEST) + _FARTHEST]
-
-
-def _buckets(offsets: Int[np.ndarray, "offsets"]) -> Int[np.ndarray, "offsets"]:
-    """An offset is a key's position less its query's. Only far ones share a bucket."""
-    one_side, exact, distances = _BUCKETS // 2, _BUCKETS // 4, np.abs(offsets)
-    # In powers of two, so that a distance on a bucket's edge is not rounded into the one below.
-    spread = np.log2(distances.clip(exact) / exact) / np.log2(_FARTHEST / exact)
-    shared = (exact + spread * (one_side - exact)).astype(int).clip(max=one_side - 1)
-    return np.where(distances < exact, distances, shared) + np.where(offsets > 0, one_side, 0)
+        return distance_bias(self.distance_bias[:_BUCKETS], length, _FARTHEST)
 
 
 FAMILY = dataclasses.replace(

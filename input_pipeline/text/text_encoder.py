@@ -30,7 +30,8 @@ class TextEncoder:
     def encode(self, texts: Sequence[str], pairs: Sequence[str] | None) -> tuple[Posts, int]:
         """And how many were cut to `max_length`."""
         texts, prompt = self._cleaned(texts), self.prompt
-        if pairs is not None or prompt.lower_case or not self.tokenizer.splits_at_spaces:
+        is_rewritten = prompt.lower_case or prompt.question
+        if pairs is not None or is_rewritten or not self.tokenizer.splits_at_spaces:
             posts, cut = self._prompted.encode(
                 texts, self.max_length, pairs and self._cleaned(pairs), mark_cues=False
             )

@@ -1,6 +1,7 @@
 """Turns normalised posts into tokens, each marked with the cue that it belongs to."""
 
 import bisect
+import collections
 import dataclasses
 import functools
 import hashlib
@@ -129,6 +130,13 @@ class Tokenizer:
         foreign = [piece for piece in pieces if piece.isalpha() and not piece.isascii()]
         words = sum(len(piece) > 1 for piece in foreign)  # BERT has single letters of many scripts
         return words < 0.01 * len(pieces) and len(foreign) < 0.2 * len(pieces)
+
+    def unknown_share(self, texts: Iterable[str]) -> float:
+        """Of the letters of these texts, those that it has no token for."""
+        uses = collections.Counter(filter(str.isalpha, itertools.chain.from_iterable(texts)))
+        unknown = self._backend.token_to_id(self.special_tokens.get("unk_token", ""))
+        by_letter = zip(uses.values(), self.ids_of_each(list(uses)), strict=True)
+        return sum(count for count, ids in by_letter if unknown in ids) / max(1, uses.total())
 
     @property
     def has_closing_segment(self) -> bool:
@@ -356,7 +364,7 @@ def _parse(source: str) -> tokenizers.Tokenizer:
 
 def _split_typed_specials(backend: tokenizers.Tokenizer) -> None:
     """SentencePiece lists `<s>` among its ordinary pieces, so a typed one must be cut in two."""
-    opening = tokenizers.Regex("<(?=(?:/?s|pad|unk|mask|cls|sep|eo[dp])>)")
+    opening = tokenizers.Regex("<(?=(?:/?s|pad|unk|mask|cls|sep|eo[dp]|extra_id_\\d+)>)")
     split = tokenizers.pre_tokenizers.Split(opening, "isolated")
     steps = [backend.pre_tokenizer, split] if backend.pre_tokenizer else [split]
     backend.pre_tokenizer = tokenizers.pre_tokenizers.Sequence(steps)

@@ -13,7 +13,7 @@ from ...flax_models.pooling import Pooling
 from ...input_pipeline.batch import PADDING, Batch
 from ...input_pipeline.labelled.encoding import encode_texts
 from ...input_pipeline.labelled.examples import Example
-from ...input_pipeline.packing import SHORTEST_ROW, Packer, fill_rows
+from ...input_pipeline.packing import SHORT_POST, SHORTEST_ROW, Packer, fill_rows
 from ...input_pipeline.posts import Posts
 from ..hardware.devices import Devices, keeping_compilations
 from ..hardware.fused_attention import fused_attention_wins
@@ -78,7 +78,10 @@ class BatchInference:
         """The device works on them while the caller goes on."""
         narrow = _LEAST_ACTIVATIONS // self.folder.config.hidden_size
         tokens = max(self.devices.micro_batch_tokens, narrow if len(posts) >= _MAX_POSTS / 2 else 0)
-        batches = list(micro_batches(posts, self.devices.count, tokens))
+        short = SHORT_POST
+        if self.folder.family.answers_questions:  # a spare slot costs a pass of its decoder
+            short = min(1 << int(np.log2(max(short, 0.8 * posts.lengths.mean()))), SHORTEST_ROW)
+        batches = list(micro_batches(posts, self.devices.count, tokens, short))
         sent = self.devices.send([batch for batch, _ in batches])
         outputs = [self._outputs(self._params, batch) for batch in sent]
 
@@ -111,13 +114,15 @@ class BatchInference:
 
 
 def micro_batches(
-    posts: Posts, shards: int, max_tokens: int
+    posts: Posts, shards: int, max_tokens: int, short_post: int = SHORT_POST
 ) -> Iterator[tuple[Batch, Int[np.ndarray, "filled_slots"]]]:
     """Each with the numbers of its posts."""
     left = np.arange(len(posts))
     while len(left):
         longest = int(posts.lengths[left].max())
-        packer = Packer.general(longest_post=longest, shards=shards, max_tokens=max_tokens)
+        packer = Packer.general(
+            longest_post=longest, shards=shards, max_tokens=max_tokens, short_post=short_post
+        )
         is_now = _in_long_rows(posts.lengths[left], packer.length)
         chosen, left = left[is_now], left[~is_now]
         for batch in packer.pack(posts.take(chosen)):

@@ -13,6 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 from jax.typing import DTypeLike
+from jaxtyping import Float
 
 from ...errors import InputError
 from ...flax_models.config import EncoderConfig
@@ -128,6 +129,12 @@ class ModelFolder(PretrainedModel):
         with self._weights() as (weights, _):
             return weights.pretrained()
 
+    def answer_vectors(self) -> Float[np.ndarray, "vocab hidden"]:
+        with self._weights() as (weights, _):
+            name = weights.find(f"{self.family.weight_prefix}.{self.family.answer_weights}")
+            assert name  # or the model would not have loaded
+            return np.asarray(weights.read(name), np.float32)
+
     def dense_layers(self) -> list[DenseLayer]:
         """The last ones in the folder, since one before them may only undo a `MeanLayer`."""
         if not (count := len(self.metadata.pooling.dense)):
@@ -176,7 +183,9 @@ def _infer_metadata(
 ) -> ModelMetadata:
     """Of a folder from elsewhere."""
     labels: tuple[str, ...] = ()
-    if head is HeadKind.CLASSIFIER:
+    if FAMILIES[config.family_name].answers_questions:
+        head = None  # transformers trains its head on another of the decoder's states
+    elif head is HeadKind.CLASSIFIER:
         by_number = stored.get("id2label") or {"0": "LABEL_0", "1": "LABEL_1"}
         labels = tuple(str(by_number[number]) for number in sorted(by_number, key=int))
         head = _HEADS.get(stored.get("problem_type"))

@@ -41,6 +41,7 @@ class PoolingConfig:
     prefix: str = ""
     lower_case: bool = False
     max_length: int | None = None
+    question: str = ""  # that the model is asked about each text
     # These make the embedding. A head reads the pooled state before them.
     pools_prefix: bool = True
     dense: tuple[str, ...] = ()  # the activation of each dense layer
@@ -50,7 +51,7 @@ class PoolingConfig:
 
     @property
     def prompt(self) -> Prompt:
-        return Prompt(self.prefix, self.lower_case, self.opening, self.suffix)
+        return Prompt(self.prefix, self.lower_case, self.opening, self.suffix, self.question)
 
     def cut_at(self, positions: int, asked: int | None = None) -> int:
         return min(asked or self.max_length or positions, positions)

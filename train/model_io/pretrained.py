@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 from jax.typing import DTypeLike
+from jaxtyping import Float
 
 from ...errors import InputError
 from ...flax_models import convert
@@ -74,6 +75,10 @@ class PretrainedModel(abc.ABC):
     def pretrained_head_weights(self) -> dict[str, np.ndarray]:
         return {}
 
+    def answer_vectors(self) -> Float[np.ndarray, "vocab hidden"]:
+        """Their products with a post's state are the logits of an answer's first token."""
+        raise NotImplementedError
+
     def dense_layers(self) -> list[DenseLayer]:
         return []
 
@@ -109,6 +114,14 @@ class PretrainedModel(abc.ABC):
         return dataclasses.replace(
             self, metadata=dataclasses.replace(self.metadata, pooling=pooling)
         )
+
+    def with_question(self, question: str) -> Self:
+        if not self.family.answers_questions:
+            raise InputError(
+                f"{self.name} cannot answer a question; give --init a FLAN-T5 model, or leave it out"
+            )
+        pooling = dataclasses.replace(self.metadata.pooling, question=question)
+        return self.with_pooling_config(pooling)
 
     def abstract_model(self, head: HeadSpec, dtype: DTypeLike) -> EncoderModel:
         kind, labels, structure = head
@@ -154,6 +167,8 @@ class PretrainedModel(abc.ABC):
         self._write_weights(folder, model, metadata)
         if metadata.post_processor:
             tokenizer = tokenizer.with_post_processor(prompt.mask_first_template(tokenizer))
+        if prompt.question:
+            tokenizer = prompt.asking(tokenizer)
         prompt_steps = prompt.steps if for_pipeline else ()
         cleaning = exported_steps(
             metadata.hidden_cues,
