@@ -13,6 +13,7 @@ DEFAULT_MODEL = "FacebookAI/roberta-base"  # from few labels, roberta-large did 
 TOPIC_MODEL = "sentence-transformers/all-mpnet-base-v2"
 # On Spanish and Italian it was 0.03 to 0.04 ahead of the multilingual MiniLM.
 MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-mpnet-base-v2"
+QUESTION_MODEL = "google/flan-t5-large"  # from 32 labels, 0.04 ahead of flan-t5-base
 STUDENT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL_STUDENT = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 MODEL_HELP = "the folder of a run, a Hugging Face folder, or a name on the hub"
@@ -164,6 +165,12 @@ class _RunOptions:
         f"the model to start from: {MODEL_HELP}",
         metavar="MODEL",
     )
+    question: str | None = option(
+        None,
+        "ask a language model this about each post, and learn from its state as it answers: "
+        "slower, and better from few labels",
+        metavar="TEXT",
+    )
     classes: str | None = option(
         None,
         "a line for each class: its name, then perhaps a colon, its cues and a description",
@@ -273,13 +280,21 @@ class FinetuneOptions(TrainingOptions, _StudyOptions, TableOptions, _RunOptions)
             unused |= {name: "--adapt" for name in vars(self) if name.startswith("adapt_")}
         if self.frozen:
             unused["full"] = "training the encoder, which --frozen does not do"
+        if self.question is not None:
+            if not any(map(str.isalpha, self.question)):
+                raise InputError('the question has no words; write one like "Is this post ironic?"')
+            of_training = (
+                "full epochs batch_size learning_rate focal_gamma negatives powerset chain"
+            )
+            of_training += " task_labels network word_vectors pooling clean adapt_minutes"
+            unused |= dict.fromkeys(of_training.split(), "a model that is asked no question")
         if self.network:
             unused["adapt"] = f"a transformer, unlike {self.network}"
         if self.rating:
             of_classes = "classes vote_columns label_order multi_label blanks threshold"
             of_classes += " class_weights focal_gamma negatives powerset chain task_labels network"
             unused |= dict.fromkeys(of_classes.split(), "classes, and not for ratings")
-        if self.adapt_minutes == 0 and not self.classes:
+        if self.adapt_minutes == 0 and not (self.classes or self.question):
             raise InputError(
                 "with --adapt-minutes 0 nothing is adapted, and the posts are only searched for "
                 "the cues of a class file; add --classes, or give 1 or more"
@@ -288,6 +303,8 @@ class FinetuneOptions(TrainingOptions, _StudyOptions, TableOptions, _RunOptions)
 
     @property
     def minutes_to_adapt(self) -> int:
+        if self.question:
+            return 0
         return ADAPT_MINUTES if self.adapt_minutes is None else self.adapt_minutes
 
     def as_typed(self, name: str) -> str:

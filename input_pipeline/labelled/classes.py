@@ -52,6 +52,13 @@ class ClassDescription(NamedTuple):
         return [phrase for phrase in self._worded if not _NEGATED.search(phrase)][:_MAX_PHRASES]
 
     @property
+    def answer(self) -> str:
+        """How a language model would name it. It is empty if the class is only a number."""
+        no = [self.name] if self.name.casefold() == "no" else []  # too short to count as a word
+        first = next(iter([*no, *self._worded, *map(cue_words, self.cues)]), "")
+        return first.lower() if first.isupper() else first
+
+    @property
     def _worded(self) -> list[str]:
         return list(filter(_has_a_word, [re.sub("[_-]+", " ", self.name), *self.phrases]))
 

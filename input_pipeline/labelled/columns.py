@@ -42,6 +42,7 @@ class Columns:
     weak: str | None = None
     rating: bool = False
     known: Sequence[str] = ()  # labels that the user or a model names: no slips, and no gaps
+    may_lack_labels: bool = False  # with a question and a class file, posts alone will do
 
     def __post_init__(self) -> None:
         layouts = {"--coder-columns": self.coders, "--vote-columns": self.votes}
@@ -73,6 +74,7 @@ class Columns:
             weak=options.get("weak_column"),
             rating=options.get("rating", False),
             known=_labels_named_in(options),
+            may_lack_labels=bool(options.get("question") and options.get("classes")),
         )
 
 
@@ -147,6 +149,19 @@ class FoundColumns(NamedTuple):
             "pair": [self.pair] if self.pair else [],
             **rare,
         }
+
+
+def has_only_posts(table: Table, columns: Columns) -> bool:
+    """Whether no column is named for labels, has a usual name and a cell, or holds a class."""
+    is_named = columns.labels or columns.coders or columns.votes or columns.coder_id or columns.weak
+    if is_named or not columns.may_lack_labels:
+        return False
+    known, usual = set(map(fold_label, columns.known)), table.find(LABEL_COLUMNS)
+    others = [column for column in table.own_columns if column != table.text_column]
+    return not known.intersection(map(fold_label, others)) and not any(
+        row.text(usual).strip() or any(fold_label(row.text(it).strip()) in known for it in others)
+        for row in table.rows()
+    )
 
 
 def as_far_as_in(table: Table, columns: Columns) -> Columns:

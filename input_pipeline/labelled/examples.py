@@ -87,6 +87,7 @@ class LabelledData:
     hidden_cues: tuple[str, ...] = ()
     cleaning: int = CLEANING
     weakly_labelled: Sequence[Example] = ()  # the rows that have only a `weak_label`
+    unlabelled: Sequence[Example] = ()  # the rows of a table that has no labels at all
 
     @functools.cached_property
     def labels(self) -> tuple[str, ...]:
@@ -156,7 +157,7 @@ class LabelledData:
 
     @property
     def paired(self) -> bool:
-        return any(example.pair is not None for example in self.examples[:1])
+        return any(example.pair is not None for example in (self.examples or self.unlabelled)[:1])
 
     @property
     def has_several_files(self) -> bool:

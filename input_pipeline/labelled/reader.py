@@ -9,10 +9,11 @@ import unicodedata
 from collections.abc import Sequence
 
 from ...errors import InputError
+from ..tables.raw_posts import rows_with_text, sample_of
 from ..tables.rows import Row, RowError
 from ..tables.table import Table
 from ..text.normalize import normalize
-from .columns import Columns, FoundColumns, as_far_as_in, names_splits
+from .columns import Columns, FoundColumns, as_far_as_in, has_only_posts, names_splits
 from .corrections import corrections_in
 from .examples import (
     AUGMENTED,
@@ -40,6 +41,7 @@ from .votes import (
 log = logging.getLogger(__name__)
 
 MAX_ROWS = 2_000_000
+CENTRING_POSTS = 200  # enough to show how a model leans when it has no labels
 _THROWN_OUT = "an answer that was rejected or skipped"
 _SUMMARY = re.compile(r"(?i)((grand )?totals?|sum|mean|average):?")  # below a column of numbers
 
@@ -198,6 +200,8 @@ def read_splits(
     train: Table, others: dict[str, Table], columns: Columns, more: Sequence[Table] = ()
 ) -> LabelledData:
     """A table to learn from, perhaps with `more` like it, and a file of its own for dev or test."""
+    if not others and all(has_only_posts(table, columns) for table in (train, *more)):
+        return _unlabelled([train, *more], columns)
     parts = [whole := read_labelled(train, columns, needs_labels=False)]
     alike = dataclasses.replace(columns, multi_label=whole.multi_label)
     parts += [read_labelled(table, alike, needs_labels=False) for table in more]
@@ -224,6 +228,26 @@ def read_splits(
         joined.require_learnable()
         refuse_misspelt_labels(joined, columns.known)
     return joined
+
+
+def _unlabelled(tables: Sequence[Table], columns: Columns) -> LabelledData:
+    """A sample of their posts."""
+    first, dropped = tables[0], collections.Counter[str]()
+    pairs = {id(it): columns.pair and it.require((columns.pair,), "pair") for it in tables}
+    posts = [
+        Example.from_raw(
+            row.text(table.text_column), (), pairs[id(table)] and row.text(pairs[id(table)])
+        )
+        for table, row in sample_of(rows_with_text(tables, dropped), CENTRING_POSTS, 0, "centre")
+    ]
+    if not posts:
+        raise InputError(f"no row of {first.path} has a text; give a file with posts in it")
+    log.info("%s: texts from %r, and no labels", first.path, first.text_column)
+    roles = {"text": [first.text_column], "pair": [*filter(None, [pairs[id(first)]])]}
+    return LabelledData(
+        *(first.path.name, [], bool(columns.multi_label), dict(dropped), tables, roles),
+        unlabelled=posts,
+    )
 
 
 def join(parts: Sequence[LabelledData]) -> LabelledData:

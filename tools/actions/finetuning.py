@@ -15,11 +15,16 @@ from ...input_pipeline.tables.grouping import group_column
 from ...input_pipeline.tables.rows import ReadOptions
 from ...input_pipeline.tables.streams import suffix_of
 from ...input_pipeline.tables.table import refuse_unused_read_options
-from ...train.finetune.describe import describe_encoder, describe_training, findings_of
+from ...train.finetune.describe import (
+    describe_encoder,
+    describe_training,
+    findings_of,
+    suggest_question,
+)
 from ...train.finetune.inputs import read_inputs
 from ...train.finetune.plan import TrainingPlan, make_plan
 from ...train.finetune.run import run_plan
-from ...train.finetune.time_estimate import estimated_seconds
+from ...train.finetune.time_estimate import estimated_seconds, seconds_a_post
 from ...train.finetune.workdir import lock_workdir
 from ...train.model_io.run_manifest import SCORES
 from ..report.page import full_scores, write_report
@@ -47,17 +52,26 @@ def check(
     plan = make_plan(read_inputs(labelled, options))
     lines = [*findings_of(plan), *([plan.splits.description] if plan.splits.scored else [])]
     lines.append(describe_encoder(plan))
-    if labelled:
+    if labelled and not labelled.unlabelled:
         counts = DataReport.of(plan.default.encoded).counts
         rows = [(label, *by_split.values()) for label, by_split in counts.items()]
         print_table([("label", *next(iter(counts.values()))), *rows], file)
-        minutes = max(1, round(estimated_seconds(plan) / 60))
-        is_long = minutes > _LONG_MINUTES and not (options.frozen or options.adapt)
-        hint = "; --frozen is far faster" if is_long else ""
-        hint += ", with the adapting" if plan.adaptation and plan.adaptation.flops_left else ""
-        lines.append(f"{describe_training(plan)}: about {minutes:,} min here{hint}.")
+    lines += _about_time(plan) if labelled or plan.inputs.options.question else []
+    lines += suggest_question(plan)
     print(*map(printable, lines), sep="\n", file=file, flush=True)
     return plan
+
+
+def _about_time(plan: TrainingPlan) -> list[str]:
+    options, minutes = plan.inputs.options, max(1, round(estimated_seconds(plan) / 60))
+    is_long = minutes > _LONG_MINUTES and not (options.frozen or options.adapt or options.question)
+    hint = "; --frozen is far faster" if is_long else ""
+    hint += ", with the adapting" if plan.adaptation and plan.adaptation.flops_left else ""
+    lines = [f"{describe_training(plan)}: about {minutes:,} min here{hint}."]
+    if options.question:
+        minutes = max(1, round(1000 * seconds_a_post(plan) / 60))
+        lines.append(f"It will then label 1,000 posts in about {minutes:,} min.")
+    return lines
 
 
 def finetune(

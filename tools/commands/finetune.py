@@ -6,6 +6,7 @@ the table. Run it again, and it resumes.
 
 examples:
   pragmax finetune labelled.xlsx --out classifier
+  pragmax finetune labelled.xlsx --question "Is this post ironic?" --out irony
   pragmax finetune labelled.csv --label-column joy,anger,fear --frozen --out quick
   pragmax finetune first.xlsx second.xlsx --coder-columns ann,bo --out coded
   pragmax finetune --classes classes.txt --adapt posts/ --out no-labels

@@ -15,6 +15,8 @@ def of_classifier(scores: dict[str, Any], *, left_out: int) -> str:
     if training := run.get("training"):
         part = training.partition(", for ")[0].partition(", as ")[0]
         sentences.append(f"We trained {part[0].lower()}{part[1:]}, with the seed {run['seed']}.")
+    if question := run.get("question"):
+        sentences.append(f"The head read the model's state as it began to answer “{question}”.")
     if run.get("adapting", {}).get("is_used"):
         sentences.append(
             "The encoder had first been trained to guess the hashtags and emoji of "

@@ -35,6 +35,21 @@ _NEW_HEAD = """from transformers import AutoModelForSequenceClassification, Auto
 tokenizer = AutoTokenizer.from_pretrained({name})
 model = AutoModelForSequenceClassification.from_pretrained({name}, num_labels=3)  # your classes"""
 
+_ASK = """import torch
+from transformers import AutoModelForSequenceClassification, AutoTokenizer
+
+tokenizer = AutoTokenizer.from_pretrained({name})
+model = AutoModelForSequenceClassification.from_pretrained({name})
+inputs = tokenizer({example}, padding=True, truncation=True, return_tensors="pt")
+with torch.no_grad():  # every step of the decoder is made its first
+    logits = model(**inputs, decoder_input_ids=torch.zeros_like(inputs["input_ids"])).logits
+"""
+_NO_PIPELINE = (
+    "A plain `pipeline` cannot run it, and says that `decoder_start_token_id` is missing. "
+    "`pragmax distill` makes a small copy of it that a `pipeline` does run. transformers lists "
+    "`lm_head` among the weights as unexpected, which is harmless."
+)
+
 _EMBED = """from sentence_transformers import SentenceTransformer
 
 SentenceTransformer({name}).encode(["stuck on the bridge again 😩"])"""
@@ -50,6 +65,10 @@ _LOGITS = """import torch
 
 inputs = classify.tokenizer(posts, padding=True, truncation=True, return_tensors="pt")
 logits = classify.model(**inputs).logits.detach()"""
+_ONE_LABEL = "labels = [model.config.id2label[n] for n in logits.argmax(-1).tolist()]"
+_SEVERAL_LABELS = (
+    "labels = [[it for n, it in model.config.id2label.items() if row[n] >= 0] for row in logits]"
+)
 _UNDO_ONE = "probabilities = (logits + thresholds.log()).softmax(-1)"
 _UNDO_SEVERAL = "probabilities = (logits + thresholds.logit()).sigmoid()"
 
@@ -74,6 +93,7 @@ def model_card(
     *,
     embeds: bool = False,
     onnx: bool = False,
+    has_decoder: bool = False,
     cues: tuple[str, ...] = (),
 ) -> str:
     summary, task, usage = _KINDS[metadata.head]
@@ -84,16 +104,22 @@ def model_card(
     example = '"stuck on the bridge again 😩"'
     if metadata.paired:
         example = f'{{"text": {example}, "text_pair": "traffic"}}'
+    notes = _thresholds(metadata)
+    if has_decoder and metadata.labels:
+        usage, notes = _ASK + _outputs_from_logits(metadata), _decision(metadata)
+        example = '["stuck on the bridge again 😩"]' + (', ["traffic"]' if metadata.paired else "")
     sections = [
         f"---\nlibrary_name: transformers\npipeline_tag: {task}\ntags: [pragmax]\n---",
         f"# {_plain(name)}",
         f"{summary}, made with pragmax from {base_model}.",
         f"```python\n{usage.format(name=json.dumps(name), example=example)}\n```",
+        *([_NO_PIPELINE] if has_decoder else []),
+        *_question(metadata),
         *_embeddings(name, metadata, embeds),
         *([_ONNX] if onnx else []),
         *_for_few_labels(name, cues),
         *_labels(metadata.labels, cues),
-        *_thresholds(metadata),
+        *notes,
         *_training(metadata.history),
         "## Text",
         "Give it raw posts. Its tokenizer cleans them as in training: mentions become `USER`, "
@@ -139,21 +165,47 @@ def _labels(classes: tuple[str, ...], cues: tuple[str, ...]) -> list[str]:
     return [f"## {title}", ", ".join(map(_plain, labels[:_LABELS_SHOWN])) + more] if labels else []
 
 
+def _question(metadata: ModelMetadata) -> list[str]:
+    question = metadata.pooling.prompt.question
+    sentence = "Its tokenizer writes emoji as their names, and adds this question to each post:"
+    return [f"{sentence} {_plain(question)}"] if question else []
+
+
+def _decision(metadata: ModelMetadata) -> list[str]:
+    sentence = metadata.labels and metadata.calibration.describe_thresholds(metadata.labels)
+    return [_plain(sentence)] if sentence else []
+
+
 def _thresholds(metadata: ModelMetadata) -> list[str]:
-    calibration, thresholds = metadata.calibration, metadata.thresholds
-    if not (metadata.labels and (sentence := calibration.describe_thresholds(metadata.labels))):
+    if not (decision := _decision(metadata)):
         return []
-    if calibration.multi_label:
-        rule, undo = "a label applies from a score of 0.5", _UNDO_SEVERAL
-    else:
-        rule, undo = "the pipeline's top label is the right one", _UNDO_ONE
-        thresholds = (1 - thresholds[0], *thresholds) if len(thresholds) == 1 else thresholds
-    values = ", ".join(f"{threshold:.7g}" for threshold in thresholds)
+    rule = "the pipeline's top label is the right one"
+    if metadata.calibration.multi_label:
+        rule = "a label applies from a score of 0.5"
     return [
-        f"{_plain(sentence)} That is built in, so {rule}. It shifts the pipeline's scores, and "
+        f"{decision[0]} That is built in, so {rule}. It shifts the pipeline's scores, and "
         "this gives the calibrated probabilities of a list of `posts`:",
-        f"```python\n{_LOGITS}\nthresholds = torch.tensor([{values}])\n{undo}\n```",
+        f"```python\n{_LOGITS}\n{_probabilities(metadata)}\n```",
     ]
+
+
+def _probabilities(metadata: ModelMetadata) -> str:
+    """Code that takes the thresholds back out of the `logits`."""
+    thresholds, several = metadata.thresholds, metadata.calibration.multi_label
+    if not thresholds:
+        return f"probabilities = logits.{'sigmoid()' if several else 'softmax(-1)'}"
+    if len(thresholds) == 1 and not several:
+        thresholds = (1 - thresholds[0], *thresholds)
+    values = ", ".join(f"{threshold:.7g}" for threshold in thresholds)
+    return f"thresholds = torch.tensor([{values}])\n{_UNDO_SEVERAL if several else _UNDO_ONE}"
+
+
+def _outputs_from_logits(metadata: ModelMetadata) -> str:
+    if metadata.is_rating:
+        clip = ".clip({}, {})".format(*metadata.rating_range) if metadata.rating_range else ""
+        return f"ratings = logits[:, 0]{clip}"
+    labels = _SEVERAL_LABELS if metadata.calibration.multi_label else _ONE_LABEL
+    return f"{labels}\n{_probabilities(metadata)}"
 
 
 def _hidden(cues: tuple[str, ...]) -> list[str]:

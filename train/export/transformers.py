@@ -85,6 +85,7 @@ def export(
             differences.pytorch,
             embeds=is_sentence_encoder(metadata),
             onnx=onnx,
+            has_decoder=folder.family.answers_questions,
             cues=known_cues(folder),
         )
         write_text(scratch / "README.md", card)
@@ -180,6 +181,8 @@ def _pytorch_outputs(
         max_length=metadata.max_length,
         return_tensors="pt",
     )
+    if model.config.is_encoder_decoder:
+        inputs["decoder_input_ids"] = torch.zeros_like(inputs["input_ids"])
     with torch.no_grad():
         outputs = model.eval()(**inputs)[0].numpy()
     read = -1 if tokenizer.padding_side == "left" else 0

@@ -17,10 +17,12 @@ from ..config import TrainConfig
 from ..evaluation.hard_rows import drawn_as
 from ..model_io.metadata import ModelMetadata
 from .plan import Method, TrainingPlan
+from .question import proposed_flag
+from .splits import SMALL_TABLE
 from .unlabelled import listed
 
 _SHOWN_APART = (
-    *("init", "frozen", "epochs", "batch_size", "learning_rate"),
+    *("init", "question", "frozen", "epochs", "batch_size", "learning_rate"),
     *("seed", "encoding", "sheet"),
 )
 _CUES_SHOWN, _FEW_CUE_POSTS = 8, 200
@@ -38,6 +40,13 @@ def describe_training(plan: TrainingPlan) -> str:
 def describe_encoder(plan: TrainingPlan) -> str:
     inputs, model = plan.inputs, plan.default.model
     sentence = f"It starts from {short_name(model.name)}"
+    if asked := model.metadata.pooling.prompt.question:
+        sentence += f", and asks of each post: “{asked}”"
+        if inputs.typical:
+            sentence += f" Its answers are centred on {len(inputs.typical):,} of your posts."
+        elif not plan.splits.final.train:
+            sentence += " Give it some of your posts as well, to centre its answers on them."
+        return sentence
     if not (inputs.english or inputs.options.init or inputs.options.network):
         sentence += ", as the texts are not mostly English"
     if model.metadata.pooling.mode == "mask":
@@ -60,6 +69,16 @@ def describe_encoder(plan: TrainingPlan) -> str:
     return f"{sentence}."
 
 
+def suggest_question(plan: TrainingPlan) -> list[str]:
+    """A line, where a question was measured to help: on English posts, with few labels."""
+    inputs, options = plan.inputs, plan.inputs.options
+    if options.question or not inputs.english or len(inputs.labelled.examples) >= SMALL_TABLE:
+        return []
+    columns = inputs.labelled.columns.get("labels", [])
+    flag = proposed_flag(inputs.classes, columns[0] if len(columns) == 1 else "", options.rating)
+    return [f"A question would probably help, though it predicts more slowly; try {flag}"]
+
+
 def findings_of(plan: TrainingPlan) -> list[str]:
     of_rows = DataReport.of(plan.default.encoded).findings if plan.splits.final.train else []
     return [*of_rows, *_cautions(plan), *_about_posts(plan), *_about_cues(plan)]
@@ -74,6 +93,7 @@ def about_run(plan: TrainingPlan, metadata: ModelMetadata) -> dict[str, Any]:
         "base_commit": metadata.base_commit,
         "kept_cues": list(kept_cues(plan.inputs.labelled)),
         "frozen": options.frozen,
+        "question": metadata.pooling.prompt.question or None,
         "training": describe_training(plan),
         "options": _other_options(options),
         "folds": None if splits.has_test else len(splits.folds),
@@ -151,7 +171,7 @@ def _cautions(plan: TrainingPlan) -> Iterator[str]:
     options, weak, splits = plan.inputs.options, plan.inputs.weak, plan.splits
     labelled, model = plan.inputs.labelled, plan.default.model
     if options.classes and plan.classes:
-        yield summary(plan.classes, finds_cues=bool(options.adapt))
+        yield summary(plan.classes, finds_cues=bool(options.adapt or options.question))
     elif options.classes:
         yield "The class file only confirms how labels are spelt, and teaches this model nothing"
     yield from weak.findings if weak else ()

@@ -6,7 +6,7 @@
 | under 2,000   | that head, and then the encoder's top layers | 3 folds               |
 | more          | the whole model, under a new head            | a tenth, as test rows |
 
-`_method` has the exceptions: flags, very uneven classes, and large tables with a prior.
+`_method` has the exceptions: flags, questions, very uneven classes, and large tables with a prior.
 """
 
 import collections
@@ -167,6 +167,8 @@ def _method(inputs: Inputs) -> tuple[Method, str]:
         return Method.FULL, f"as {other_head} has a head of its own"
     if options.frozen:
         return Method.LINEAR, "as --frozen asks"
+    if options.question:
+        return Method.LINEAR, "as it is asked a question"
     if not rows:
         return Method.LINEAR, "as there are no labels of yours"
     if asking:
@@ -198,7 +200,11 @@ def _choices(inputs: Inputs, begins_linear: bool, tunes_on_weak: bool) -> list[E
         choices.append(EncoderChoice(None, False, adapts))
     if adapts:
         choices.append(choices[-1]._replace(is_adapted=False))
-    if begins_linear and inputs.english and not (options.init or options.pooling):
+    if (
+        begins_linear
+        and inputs.english
+        and not (options.init or options.pooling or options.question)
+    ):
         choices.append(EncoderChoice(TOPIC_MODEL, has_weak))
     return choices
 
@@ -231,7 +237,7 @@ def _splits(inputs: Inputs, method: Method) -> Splits:
 def _weak_config(inputs: Inputs, train_config: TrainConfig) -> TrainConfig | None:
     """Where the user has no labels, this is the only training that a schedule can be meant for."""
     options, given = inputs.options, inputs.options.given()
-    if not inputs.weak or options.frozen:
+    if not inputs.weak or options.frozen or options.question:
         return None
     teacher, asked = inputs.weak.teacher, {}
     if not inputs.labelled.examples:

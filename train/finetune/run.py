@@ -8,6 +8,7 @@ from ...input_pipeline.labelled.seen import SeenRows
 from ...input_pipeline.storage.model_files import RUN_MODEL
 from ...input_pipeline.storage.paths import PathLike
 from ..hardware.devices import keeping_compilations
+from ..learners.answer_prior import AnswerPrior
 from ..learners.class_prior import ClassTexts
 from ..learners.cue_directions import CueDirections
 from ..learners.cue_prior import CuePrior
@@ -27,6 +28,7 @@ from .adapting_gain import adapting_gain
 from .candidate import Candidate
 from .describe import about_run, findings_of
 from .plan import EncoderChoice, Method, TrainingPlan
+from .question import answers_for
 from .scoring import evaluate_held_out, rows_to_predict
 from .splits import Fold
 
@@ -87,8 +89,9 @@ def _linear_heads(
     """`adapted` is the default, after any adapting."""
     inputs, taught = plan.inputs, adapted
     sentences = ClassTexts.of(plan.classes).sentences or [()] * len(inputs.target.labels)
-    described = with_cues = ClassTexts(sentences)
-    if inputs.posts and inputs.options.classes and plan.classes:
+    described = with_cues = ClassTexts(sentences, other_posts=inputs.typical)
+    answers = answers_for(inputs.classes) if inputs.options.question else ()
+    if inputs.posts and inputs.options.classes and plan.classes and not inputs.options.question:
         excluded = set(inputs.labelled.hashes.tolist())
         cues, other_posts = inputs.posts.by_class(plan.classes, excluded, others=not inputs.weak)
         with_cues = ClassTexts(sentences, [cues], other_posts)
@@ -109,10 +112,12 @@ def _linear_heads(
             texts = dataclasses.replace(texts, teachers=[*weak, *texts.teachers])
         train_config, model, encoded = candidate
         learned = CueDirections.of(model) if plan.class_cues and not is_unadapted else None
+        prior = learned and CuePrior(learned, plan.class_cues)
+        prior = AnswerPrior.of(model, answers) if answers else prior
         return LinearLearner(
-            *(train_config, encoded, model, texts if texts.all or learned else None, plan.c),
+            *(train_config, encoded, model, texts if texts.all or prior else None, plan.c),
             needed=thinned(plan.splits.final.train) if plan.method is Method.FULL else None,
-            cue_prior=learned and CuePrior(learned, plan.class_cues),
+            word_prior=prior,
         )
 
     return {choice: head_for(choice) for choice in plan.choices}

@@ -8,6 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from ...flax_models.matmul import matmul
+from ...input_pipeline.labelled.encoding import encode_texts
+from ...input_pipeline.labelled.examples import Example
 from ..config import TrainConfig
 from ..flops import flops_per_post, training_passes
 from ..hardware.devices import Devices
@@ -17,21 +19,31 @@ from .plan import Method, TrainingPlan
 _START_SECONDS = 25  # to load, compile and save, once a model
 _SHARE_OF_MATMUL = 0.55
 _SHORTEST_STEP = 0.015  # seconds, however fast the device multiplies
+_USUAL_POST = "word " * 30
+
+
+def seconds_a_post(plan: TrainingPlan) -> float:
+    """To read one."""
+    train_config, model, encoded = plan.default
+    lengths = encoded.posts.lengths
+    if not len(lengths):
+        posts = plan.inputs.typical or [Example(_USUAL_POST, ())]
+        lengths = encode_texts(posts, model.prompted_tokenizer, encoded.max_length)[0].lengths
+    flops = flops_per_post(model.config, lengths, len(plan.inputs.target.labels))
+    return flops / flops_per_second(train_config.precision)
 
 
 def estimated_seconds(plan: TrainingPlan) -> float:
     (train_config, model, encoded), weak = plan.default, plan.inputs.weak
-    rate = flops_per_second(train_config.precision)
-    reading = (
-        flops_per_post(model.config, encoded.posts.lengths, len(plan.inputs.target.labels)) / rate
-    )
+    reading = seconds_a_post(plan)
 
     def training(config: TrainConfig, posts: int) -> float:
         computing = reading * training_passes(model.config, config.tuned_layers)
         return config.epochs * posts * max(computing, _SHORTEST_STEP / (config.batch_size or 1))
 
     weak_posts = len(weak.teacher.examples) if weak else 0
-    encoding = (len(plan.inputs.labelled.examples) + weak_posts) * reading + _START_SECONDS
+    others = len(plan.inputs.typical) + sum(len(it.sentences) for it in plan.classes)
+    encoding = (len(plan.inputs.labelled.examples) + weak_posts + others) * reading + _START_SECONDS
     seconds = encoding * (1 + len(plan.alternatives))
     if plan.weak_config:
         seconds += weak_posts * reading + training(plan.weak_config, weak_posts) + _START_SECONDS

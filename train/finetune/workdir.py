@@ -25,6 +25,9 @@ def lock_workdir(plan: TrainingPlan, out: PathLike) -> Iterator[bool]:
     }
     fingerprints |= {"posts": repr(inputs.posts.inputs)} if inputs.posts else {}
     fingerprints |= {"classes": fingerprint_of(inputs.classes)} if options.classes else {}
+    if options.question:
+        typical = [(post.text, post.pair) for post in inputs.typical]
+        fingerprints["question"] = fingerprint_of([options.question, typical])
     with locked(out):
         if other_release(out):
             if not is_finished(out):

@@ -18,7 +18,7 @@ from ...input_pipeline.text.near_copies import near_copy_hashes
 from .linear_probe import Features, LinearModel, fit_linear, with_unit_spread
 
 _OF_SENTENCES = 1.5  # their weight beside that of the posts
-_OF_CUES = 2  # the weight of a surrogate head's cues, beside that of the sentences
+_OF_WORDS = 2  # the weight of a model's own cues or answers, beside that of the sentences
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,7 +55,7 @@ class ClassTexts:
         self,
         features_of: Callable[[Sequence[Example]], Features],
         typical: Features,
-        of_cues: Float[np.ndarray, "labels features"] | None,
+        of_words: Float[np.ndarray, "labels features"] | None,
         multi_label: bool,
         c: float,
     ) -> LinearModel:
@@ -64,9 +64,9 @@ class ClassTexts:
         *of_sentences, posts = np.split(features, np.cumsum([*map(len, self.sentences)]))
         typical = posts if len(posts) else typical
         named = with_unit_spread(_centred(_centroids(of_sentences)), typical)
-        if of_cues is not None:
-            of_cues = with_unit_spread(_centred(of_cues), typical).weight
-            named = with_unit_spread(named.weight + _OF_CUES * of_cues, typical)
+        if of_words is not None:
+            of_words = with_unit_spread(_centred(of_words), typical).weight
+            named = with_unit_spread(named.weight + _OF_WORDS * of_words, typical)
 
         targets = np.zeros((len(posts), len(self.sentences)))
         taught = len(posts) - len(self.other_posts)

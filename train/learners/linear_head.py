@@ -24,6 +24,7 @@ from ..evaluation.metrics import as_matrix, classification_scores
 from ..model_io.metadata import HeadSpec
 from ..model_io.pretrained import PretrainedModel
 from ..run.best_model import metadata_after_stage
+from .answer_prior import AnswerPrior
 from .class_prior import ClassTexts
 from .cue_prior import CuePrior
 from .features import FrozenEncoder, Vectors
@@ -45,13 +46,13 @@ class LinearLearner:
         class_texts: ClassTexts | None = None,
         c: float = USUAL_C,
         needed: RowIds | None = None,
-        cue_prior: CuePrior | None = None,
+        word_prior: CuePrior | AnswerPrior | None = None,
     ) -> None:
         """It encodes the `needed` rows, or all, and the class texts in one pass."""
         self.train_config, self.encoded, self.base_model = train_config, encoded, base_model
         self._labelled = labelled = encoded.labelled
         self._class_texts, self._c = class_texts, c / _FEATURE_SCALE**2
-        self._cue_prior = cue_prior
+        self._word_prior = word_prior
         self._label_ids, soft = labelled.label_ids(labelled.labels), labelled.soft_targets
         hard = as_matrix(self._label_ids, len(labelled.labels)).astype(float)
         self.targets = hard if soft is None else soft
@@ -86,9 +87,9 @@ class LinearLearner:
         def features_of(examples: Sequence[Example]) -> Vectors:
             return _head_features(head, self.encoder.encode(examples))
 
-        of_cues = self._cue_prior and self._cue_prior.weight(usual, vectors, self.targets[rows])
+        of_words = self._word_prior and self._word_prior.weight(usual, vectors, self.targets[rows])
         prior = texts and texts.prior(
-            features_of, _head_features(head, usual), of_cues, labelled.multi_label, self._c
+            features_of, _head_features(head, usual), of_words, labelled.multi_label, self._c
         )
         if prior and not len(rows):
             head.output.assign(*prior)

@@ -42,6 +42,7 @@ class PoolingConfig:
     lower_case: bool = False
     max_length: int | None = None
     question: str = ""  # that the model is asked about each text
+    answers: tuple[str, ...] = ()  # that it is offered
     # These make the embedding. A head reads the pooled state before them.
     pools_prefix: bool = True
     dense: tuple[str, ...] = ()  # the activation of each dense layer
@@ -51,7 +52,10 @@ class PoolingConfig:
 
     @property
     def prompt(self) -> Prompt:
-        return Prompt(self.prefix, self.lower_case, self.opening, self.suffix, self.question)
+        # As in the tasks that FLAN learned from
+        options = " OPTIONS: - " + " - ".join(self.answers) if self.answers else ""
+        asked = self.question + options
+        return Prompt(self.prefix, self.lower_case, self.opening, self.suffix, asked)
 
     def cut_at(self, positions: int, asked: int | None = None) -> int:
         return min(asked or self.max_length or positions, positions)
@@ -150,6 +154,8 @@ def _read_pooling(folder: PathLike, stored: Any) -> PoolingConfig:
         pooling = PoolingConfig(**stored) if isinstance(stored, dict) else stored
         if pooling.mode not in ("", *POOLINGS):
             raise TypeError(pooling.mode)
-        return dataclasses.replace(pooling, dense=tuple(pooling.dense))
+        return dataclasses.replace(
+            pooling, dense=tuple(pooling.dense), answers=tuple(pooling.answers)
+        )
     except (TypeError, AttributeError) as error:
         raise InputError(f"{folder / METADATA} is damaged (in its pooling); restore it") from error

@@ -115,12 +115,12 @@ class PretrainedModel(abc.ABC):
             self, metadata=dataclasses.replace(self.metadata, pooling=pooling)
         )
 
-    def with_question(self, question: str) -> Self:
+    def with_question(self, question: str, answers: tuple[str, ...] = ()) -> Self:
         if not self.family.answers_questions:
             raise InputError(
                 f"{self.name} cannot answer a question; give --init a FLAN-T5 model, or leave it out"
             )
-        pooling = dataclasses.replace(self.metadata.pooling, question=question)
+        pooling = dataclasses.replace(self.metadata.pooling, question=question, answers=answers)
         return self.with_pooling_config(pooling)
 
     def abstract_model(self, head: HeadSpec, dtype: DTypeLike) -> EncoderModel:

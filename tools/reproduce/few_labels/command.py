@@ -12,15 +12,13 @@ if TYPE_CHECKING:
     from .experiment import Entrant
     from .tasks import FewLabelsTask
 
-_SLOW = ("whole_model",)  # run only if named
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     help_text = "such as emotion or sentiment_es (default: all that are found)"
     parser.add_argument("--tasks", nargs="+", metavar="TASK", help=help_text)
     help_text = (
-        "pragmax, tfidf, logistic, setfit, setfit_mpnet, bart_mnli, whole_model "
-        "(default: all but the last)"
+        "pragmax, tfidf, logistic, setfit, setfit_mpnet, bart_mnli (the default), and "
+        "question, question_2 to question_4, or whole_model"
     )
     parser.add_argument("--systems", nargs="+", metavar="NAME", help=help_text)
     help_text = "how many a system gets; with 0, it gets the task's class file (default: 32 200)"
@@ -86,12 +84,13 @@ def _tasks(arguments: argparse.Namespace) -> "list[FewLabelsTask]":
 def _entrants(arguments: argparse.Namespace) -> "dict[str, Entrant]":
     """With --init or --adapt, the others run only if they are named."""
     from ..pragmatic.model_names import open_models
-    from .experiment import Entrant, usual_entrants
+    from .experiment import OTHER_WORDINGS, Entrant, usual_entrants
     from .systems import Pragmax
 
     usual = usual_entrants()
     is_chosen = arguments.init or arguments.adapt
-    by_default = [] if is_chosen else [name for name in usual if name not in _SLOW]
+    slow = ("question", *OTHER_WORDINGS, "whole_model")
+    by_default = [] if is_chosen else [name for name in usual if name not in slow]
     names = _named(arguments.systems, "system", usual) if arguments.systems else by_default
     entrants = {name: usual[name] for name in names}
     if arguments.adapt:

@@ -24,6 +24,7 @@ from .tasks import FewLabelsTask, draw_rows, read_rows
 log = logging.getLogger(__name__)
 
 STORED_PEERS = Path(__file__).with_name("peers.csv")
+OTHER_WORDINGS = ("question_2", "question_3", "question_4")
 _CAPPED_STEPS = 50
 _WHOLE_MODEL = {"init": DEFAULT_MODEL, "batch_size": 16, "full": True}  # the default of release 0.1
 
@@ -43,6 +44,10 @@ class Entrant(NamedTuple):
 def usual_entrants() -> dict[str, Entrant]:
     return {
         "pragmax": Entrant(systems.Pragmax()),
+        **{
+            name: Entrant(systems.Pragmax(wording=wording), english_only=True)
+            for wording, name in enumerate(("question", *OTHER_WORDINGS))
+        },
         "tfidf": Entrant(systems.tfidf, without_labels=False),
         "logistic": Entrant(peers.logistic, "sentence_transformers", without_labels=False),
         "setfit": Entrant(peers.SetFit(peers.MINILM), "setfit"),

@@ -43,12 +43,15 @@ class Pragmax:
     """Calls `finetune` as a user would, so its time includes the folds and the report."""
 
     options: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    wording: int | None = None  # which of the task's questions to ask
     _encodings: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
 
     def __call__(
         self, task: FewLabelsTask, train: Rows, scored: list[str], seed: int
     ) -> Predictions:
         options = {**self.options, "seed": seed}
+        if self.wording is not None:
+            options["question"] = task.questions[self.wording]
         if options.get("adapt_minutes") == 0 or not train.texts:
             options["classes"] = task.classes
         table = {"text": train.texts, "label": train.labels} if train.texts else None

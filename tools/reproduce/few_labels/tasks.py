@@ -1,5 +1,6 @@
 """The tasks of the comparison, the rows that a system learns from, and those it is scored on."""
 
+import csv
 import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
@@ -32,6 +33,12 @@ class FewLabelsTask:
     @property
     def classes(self) -> Path:
         return Path(__file__).with_name("classes") / f"{self.class_file}.txt"
+
+    @property
+    def questions(self) -> list[str]:
+        """The one that is reported, and then other wordings. All were written before any score."""
+        with Path(__file__).with_name("questions.csv").open(encoding="utf-8", newline="") as file:
+            return [question for name, question in csv.reader(file) if name == self.class_file]
 
 
 def _published(name: str) -> Task:
