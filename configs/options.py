@@ -283,10 +283,8 @@ class FinetuneOptions(TrainingOptions, _StudyOptions, TableOptions, _RunOptions)
         if self.question is not None:
             if not any(map(str.isalpha, self.question)):
                 raise InputError('the question has no words; write one like "Is this post ironic?"')
-            of_training = (
-                "full epochs batch_size learning_rate focal_gamma negatives powerset chain"
-            )
-            of_training += " task_labels network word_vectors pooling clean adapt_minutes"
+            of_training = "full epochs batch_size learning_rate focal_gamma negatives powerset"
+            of_training += " chain task_labels network word_vectors pooling clean adapt_minutes"
             unused |= dict.fromkeys(of_training.split(), "a model that is asked no question")
         if self.network:
             unused["adapt"] = f"a transformer, unlike {self.network}"

@@ -27,7 +27,7 @@ def lock_workdir(plan: TrainingPlan, out: PathLike) -> Iterator[bool]:
     fingerprints |= {"classes": fingerprint_of(inputs.classes)} if options.classes else {}
     if options.question:
         typical = [(post.text, post.pair) for post in inputs.typical]
-        fingerprints["question"] = fingerprint_of([options.question, typical])
+        fingerprints["questions or posts"] = fingerprint_of([options.question, typical])
     with locked(out):
         if other_release(out):
             if not is_finished(out):

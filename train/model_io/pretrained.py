@@ -118,7 +118,7 @@ class PretrainedModel(abc.ABC):
     def with_question(self, question: str, answers: tuple[str, ...] = ()) -> Self:
         if not self.family.answers_questions:
             raise InputError(
-                f"{self.name} cannot answer a question; give --init a FLAN-T5 model, or leave it out"
+                f"{self.name} cannot answer a question; leave out --init, or name a FLAN-T5"
             )
         pooling = dataclasses.replace(self.metadata.pooling, question=question, answers=answers)
         return self.with_pooling_config(pooling)
