@@ -21,6 +21,15 @@ ADAPT_MINUTES = 60
 _LARGEST = 2**31 - 1
 
 
+class AnnotationOptions(NamedTuple):
+    workers: int = 4
+    max_tokens: int = 64
+    timeout: int = 120  # seconds
+
+
+ANNOTATION = AnnotationOptions()
+
+
 class Option(NamedTuple):
     help: str
     kind: type  # of one value

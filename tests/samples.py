@@ -3,6 +3,7 @@
 import csv
 import json
 import random
+import string
 
 import jax
 import numpy as np
@@ -127,6 +128,31 @@ def save_tiny_model(
     with torch.no_grad():
         for parameter in model.parameters():
             parameter += 0.1 * torch.randn_like(parameter)
+    model.save_pretrained(folder)
+    tokenizer.save(str(folder / "tokenizer.json"))
+    return model.eval()
+
+
+def save_tiny_t5(folder, auto=transformers.T5ForConditionalGeneration, **config):
+    """Saves a random T5 that knows the letters of English, and returns it."""
+    words = [*FILLER, *MOODS, *(word for said, *_ in MOODS.values() for word in said)]
+    pieces = [(token, 0.0) for token in ("<pad>", "</s>", "<unk>")]
+    pieces += [(f"▁{word}", -2.0) for word in dict.fromkeys(words)]
+    pieces += [(letter, -8.0) for letter in "▁" + string.printable[:94].replace("<", "")]
+    tokenizer = tokenizers.Tokenizer(tokenizers.models.Unigram(pieces, unk_id=2))
+    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.Metaspace()
+    tokenizer.decoder = tokenizers.decoders.Metaspace()
+    tokenizer.add_special_tokens(["<pad>", "</s>", "<unk>"])
+    tokenizer.post_processor = tokenizers.processors.TemplateProcessing(
+        "$A </s>", "$A </s> $B </s>", [("</s>", 1)]
+    )
+    shape = {"vocab_size": len(pieces), "d_model": 64, "d_kv": 12, "d_ff": 48, "num_heads": 3}
+    shape |= {"num_layers": 1, "num_decoder_layers": 2, "feed_forward_proj": "gated-gelu"}
+    torch.manual_seed(0)
+    model = auto(transformers.T5Config(**shape | {"decoder_start_token_id": 0} | config))
+    with torch.no_grad():
+        for parameter in model.parameters():
+            parameter += 0.03 * torch.randn_like(parameter)
     model.save_pretrained(folder)
     tokenizer.save(str(folder / "tokenizer.json"))
     return model.eval()

@@ -118,13 +118,13 @@ def add_out_table(parser: argparse.ArgumentParser, default: Path | None = None) 
     parser.add_argument("--raw", action="store_true", help=help_text)
 
 
-def check_out_table(arguments: argparse.Namespace) -> None:
+def check_out_table(arguments: argparse.Namespace, inputs: "Sequence[PathLike]" = ()) -> None:
     from ..input_pipeline.tables.writer import check_writable
 
     check_writable(out := arguments.out)
     if out.suffix.lower() not in (".csv", ".tsv"):
         refuse_unused_flags(arguments, {"raw": "a .csv or .tsv file"})
-    if out.resolve() == arguments.file.resolve():
+    if any(out.resolve() == path.resolve() for path in inputs or [arguments.file]):
         raise InputError(f"{out} is the input; choose another --out")
     if out.exists() and not arguments.overwrite:
         raise InputError(f"{out} already exists; choose another --out, or add --overwrite")

@@ -63,10 +63,13 @@ class ClassDescription(NamedTuple):
         return list(filter(_has_a_word, [re.sub("[_-]+", " ", self.name), *self.phrases]))
 
     @property
+    def details(self) -> str:
+        return ", ".join(filter(None, [" ".join(map(_typed, self.cues)), *self.phrases]))
+
+    @property
     def line(self) -> str:
-        details = ", ".join(filter(None, [" ".join(map(_typed, self.cues)), *self.phrases]))
         quoted = f'"{self.name}"' if _AFTER_NAME.search(self.name) else self.name
-        return f"{quoted}: {details}".rstrip()
+        return f"{quoted}: {self.details}".rstrip()
 
 
 def read_classes(path: PathLike, least: int = 2) -> list[ClassDescription]:

@@ -17,6 +17,7 @@ from .examples import (
     SPLIT_NAMES,
     fold_label,
 )
+from .machine_labels import is_of_a_machine
 from .votes import is_missing
 
 _ONE_RATING = (
@@ -114,6 +115,7 @@ class FoundColumns(NamedTuple):
         )
         made_from = table.find((MADE_FROM,))
         taken = [table.text_column, pair, split, group, weight, made_from, coder_id, weak]
+        taken += filter(is_of_a_machine, table.columns) if weak else ()
         others = set(table.own_columns) - {*taken}
         given = columns.coders or columns.votes or columns.labels
         named = {table.find((name,)) for name in given}

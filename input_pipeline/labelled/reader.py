@@ -26,6 +26,7 @@ from .examples import (
 )
 from .gaps import classes_among_coders, with_gaps_emptied
 from .label_cells import holds_lists, read_coders_lists, read_labels
+from .machine_labels import is_of_a_machine, probability_reader
 from .ratings import as_two_classes, with_ratings
 from .rejected import as_prodigy_means, prodigy_answer_column, thrown_out_in
 from .typos import refuse_misspelt_labels
@@ -63,6 +64,7 @@ def read_labelled(table: Table, columns: Columns, *, needs_labels: bool = True) 
     votes = [names or () for names in labels] if has_votes else [()] * len(rows)
     corrections = corrections_in(table, rows, votes, columns, found.correction, multi_label)
     examples, weakly_labelled, coders = [], [], []
+    shares = probability_reader(table, found.weak)
     for place, (number, row) in enumerate(numbered.items()):
         pair, weak = row.text(found.pair) if found.pair else None, row.text(found.weak).strip()
         names = corrections.get(place, labels[place])
@@ -79,7 +81,7 @@ def read_labelled(table: Table, columns: Columns, *, needs_labels: bool = True) 
             else:
                 dropped["a weight of 0"] += 1
         elif example.text and weak:
-            weakly_labelled.append(example._replace(line=row.line))
+            weakly_labelled.append(example._replace(line=row.line, soft_target=shares(row) or None))
         else:
             dropped["no label" if example.text else "no text"] += 1
     if found.coder_id:
@@ -110,10 +112,11 @@ def _rows_that_count(
     rows, dropped = {}, collections.Counter[str]()
     header, rated = {column: column for column in found.all}, (*found.labels, found.weak)
     is_thrown_out, answer = thrown_out_in(table), prodigy_answer_column(table, found.labels)
+    others = [answer, *(filter(is_of_a_machine, table.columns) if found.weak else ())]
     for number, row in enumerate(table.rows()):
         if number == MAX_ROWS:
             raise InputError(f"{table.path} has over {MAX_ROWS:,} rows; give a sample of them")
-        cells = {column: row.cell(column) for column in (*header, answer) if column}
+        cells = {column: row.cell(column) for column in (*header, *others) if column}
         if columns.rating:
             cells |= {name: code for name, code in row.codes.items() if name in rated}
         if header.items() <= cells.items():

@@ -12,7 +12,8 @@ import numpy as np
 from ...errors import InputError
 from ..sampler import sample
 from ..text.near_copies import near_copy_hashes
-from .examples import LabelledData, fold_label, label_names
+from .examples import Example, LabelledData, fold_label, label_names
+from .machine_labels import describe_source
 from .ratings import as_number
 from .seen import SeenRows
 from .teacher_labels import TeacherLabels
@@ -85,6 +86,7 @@ def classes_among(answers: Iterable[str]) -> tuple[str, ...]:
 class WeakLabels(NamedTuple):
     teacher: TeacherLabels
     findings: list[str]
+    source: str  # for a methods paragraph, if it is known
 
     @classmethod
     def of(
@@ -121,9 +123,17 @@ class WeakLabels(NamedTuple):
         }
         drawn = [new[number] for number in sample(len(new), MAX_POSTS, seed)]
         posts = dataclasses.replace(labelled, examples=drawn, weakly_labelled=())
-        probabilities = np.array([soft_target(row.weak_label) for row in drawn])
+        probabilities = np.array([_target_of(row, soft_target) for row in drawn])
         seen = SeenRows(pseudo_labelled=posts.hashes)
         return cls(
             TeacherLabels.of(posts, labels, probabilities, seen),
             [f"{what}: {count:,}" for what, count in counts.items() if count],
+            describe_source(labelled.tables, column),
         )
+
+
+def _target_of(row: Example, soft_target: Callable[[str], np.ndarray | None]) -> np.ndarray | None:
+    """By the other model's probabilities for the user's classes, if it gave any."""
+    shares = ((share, soft_target(name)) for name, share in (row.soft_target or {}).items())
+    known = [share * target for share, target in shares if target is not None]
+    return np.sum(known, axis=0) / np.sum(known) if np.any(known) else soft_target(row.weak_label)

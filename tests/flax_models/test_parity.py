@@ -38,7 +38,7 @@ def assert_agree(ours, theirs, tolerance=1e-4):
 
 
 def test_every_family_is_tested():
-    assert {*FAMILIES, "xlnet"} == TRANSFORMERS.keys()
+    assert {*FAMILIES, "xlnet", "t5"} == TRANSFORMERS.keys()
 
 
 @pytest.mark.parametrize(("family", "config"), [*FAMILIES.items(), ("modernbert", EVERY_BIAS)])

@@ -116,6 +116,7 @@ OF_SOME_CONFIGS = {
 }
 OPTIONS = {
     "init": "{files}/other",
+    "question": "Is it glad?",
     "classes": "{files}/classes.txt",
     "text_column": "topic",
     "label_column": "other",

@@ -10,6 +10,7 @@ from ...input_pipeline.labelled.classes import read_classes
 from ...input_pipeline.labelled.columns import Columns
 from ...input_pipeline.labelled.examples import label_names
 from ...input_pipeline.labelled.label_order import in_order
+from ...input_pipeline.labelled.machine_labels import describe_source
 from ...input_pipeline.labelled.reader import join, read_labelled
 from ...input_pipeline.labelled.typos import refuse_misspelt_labels
 from ...input_pipeline.storage.paths import PathLike, parse_path
@@ -20,6 +21,7 @@ from ...train.study.population import Population
 from ...train.study.predictions import ModelPredictions, Predictions, StoredPredictions, WeakColumn
 from ...train.study.sampling import LABEL, Sheet, random_sheet, uncertain_sheet, varied_sheet
 from ...train.study.shares import Estimate, Grouping, estimate
+from ..report.methods import describe_model
 from ..report.shares import write_shares
 from ..report.templates import require_new_page
 
@@ -96,7 +98,12 @@ def estimate_shares(
     grouping = Grouping(given["by"], given["per"], given["day_first"]) if given["by"] else None
     found = estimate(predictions, posts, sheets, grouping, assume_random=given["assume_random"])
     if out:
-        write_shares(out, found, predictor and predictor.folder.metadata)
+        source = (
+            describe_model(predictor.folder.metadata)
+            if predictor
+            else describe_source(posts, column or "")
+        )
+        write_shares(out, found, source)
         log.info("wrote the charts to %s", out)
     return found
 

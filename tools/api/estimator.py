@@ -31,6 +31,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self,
         init: str | None = None,
         *,
+        question: str | None = None,
         frozen: bool = False,
         pooling: str | None = None,
         epochs: int | None = None,
@@ -43,7 +44,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     ) -> None:
         self.init, self.frozen, self.pooling, self.epochs = init, frozen, pooling, epochs
         self.batch_size, self.learning_rate, self.max_length = batch_size, learning_rate, max_length
-        self.folds, self.seed, self.options = folds, seed, options
+        self.question, self.folds, self.seed, self.options = question, folds, seed, options
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         if (kind := type_of_target(y)) not in ("binary", "multiclass"):

@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ...configs.options import FinetuneOptions
+from ...configs.options import ANNOTATION, FinetuneOptions
 from ...errors import InputError, unknown_name
+from ...input_pipeline.labelled.classes import read_classes
 from ...input_pipeline.storage.paths import PathLike, parse_path
 from ...input_pipeline.tables.grouping import PERIODS
 from ...input_pipeline.tables.rows import ReadOptions
@@ -88,8 +89,7 @@ def sample(
     seed: int = 0,
 ) -> list[dict[str, Any]]:
     """Chooses `n` posts to label, and returns them as rows. With `out`, it writes the sheet too."""
-    if not (isinstance(n, int) and n > 0):
-        raise InputError(f"n is {n!r}; give a whole number above 0")
+    _require_counts(n=n)
     given = {"n": n, "random": random, "classes": classes, "init": init and str(init), "seed": seed}
     sheet = study.draw_sheet(*_opened(posts, labelled, model, text_column), _path(out), given)
     return [{column: row.get(column) for column in sheet.columns} for row in sheet.rows]
@@ -138,6 +138,48 @@ def estimate(
     for note in notes(found):
         log.info("%s", note)
     return found.shares
+
+
+@showing_messages()
+def annotate(
+    posts: Any,
+    classes: StrPath,
+    *,
+    server: str,
+    model: str,
+    question: str | None = None,
+    n: int | None = None,
+    workers: int = ANNOTATION.workers,
+    max_tokens: int = ANNOTATION.max_tokens,
+    timeout: float = ANNOTATION.timeout,
+    text_column: str | None = None,
+    seed: int = 0,
+) -> list[dict[str, Any]]:
+    """Sends the posts to a language model on a server, and returns their rows with its labels."""
+    from ...train.annotation.prompt import ChatPrompt
+    from ...train.annotation.server import ChatServer  # its client is slow to import
+    from ..actions.annotating import Annotation
+
+    _require_counts(n=1 if n is None else n, workers=workers, max_tokens=max_tokens)
+    annotation = Annotation(
+        _opened(posts, None, None, text_column)[0],
+        ChatPrompt(read_classes(parse_path(str(classes))), question),
+        ChatServer(server, model, max_tokens=max_tokens, timeout=timeout),
+        n,
+        seed,
+    )
+    for line in annotation.plan():
+        log.info("%s", line)
+    annotation.run(workers)
+    for line in annotation.summary():
+        log.info("%s", line)
+    return list(annotation.rows())
+
+
+def _require_counts(**counts: Any) -> None:
+    for name, count in counts.items():
+        if not (isinstance(count, int) and count > 0):
+            raise InputError(f"{name} is {count!r}; give a whole number above 0")
 
 
 def _opened(

@@ -1,8 +1,11 @@
 """A paragraph on what was done, which the user can put into a paper."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ...train.evaluation.verdict import OTHER_MODEL
+
+if TYPE_CHECKING:
+    from ...train.model_io.metadata import ModelMetadata
 
 
 def of_classifier(scores: dict[str, Any], *, left_out: int) -> str:
@@ -26,6 +29,7 @@ def of_classifier(scores: dict[str, Any], *, left_out: int) -> str:
         sentences.append(
             "It also learned from another model's labels, which were never scored against."
         )
+    sentences += filter(None, [run.get("weak_source")])
     if hidden := scores.get("hidden_cues"):
         sentences.append(f"These were hidden, since they gave a label away: {' '.join(hidden)}.")
     if kept := run.get("kept_cues"):
@@ -45,6 +49,15 @@ def of_classifier(scores: dict[str, Any], *, left_out: int) -> str:
             "because an earlier model was unsure of them."
         )
     return " ".join(sentences)
+
+
+def describe_model(model: "ModelMetadata") -> str:
+    if not model.history:
+        return ""
+    commit = f" (commit {model.base_commit})" if model.base_commit else ""
+    question = model.pooling.prompt.question
+    asked = f", and was asked “{question}”" if question else ""
+    return f"That model was trained from {model.base_model}{commit}{asked}."
 
 
 def started_from(run: dict[str, Any]) -> str:

@@ -24,6 +24,7 @@ _BINS, _MIN_IN_A_BIN = 10, 25
 _ABOUT = {
     "model": "Model",
     "encoder": "Started from",
+    "question": "Question",
     "table": "Learned from",
     "scored_on": "Scored on",
     "baselines_from": "Baselines learned from",

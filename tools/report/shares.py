@@ -3,7 +3,7 @@
 import collections
 import datetime
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ... import __version__
 from ...input_pipeline.storage.paths import PathLike
@@ -12,9 +12,6 @@ from ...train.evaluation.prevalence import LABELS_ALONE, MODEL_ALONE, PPI
 from ...train.study.shares import Estimate
 from .templates import write_page
 from .terminal import print_table, printable
-
-if TYPE_CHECKING:
-    from ...train.model_io.metadata import ModelMetadata
 
 _TOPS = (0.02, 0.04, 0.08, 0.12, 0.2, 0.4, 0.6, 0.8, 1)  # of an axis, each in four round steps
 _MARKS = {PPI: "", LABELS_ALONE: "*", MODEL_ALONE: "**"}
@@ -32,7 +29,7 @@ def print_shares(estimate: Estimate) -> None:
     print("", *map(printable, notes(estimate)), sep="\n")
 
 
-def write_shares(path: PathLike, estimate: Estimate, model: "ModelMetadata | None") -> None:
+def write_shares(path: PathLike, estimate: Estimate, source: str) -> None:
     overall, grouped = _split(estimate)
     panels = {
         label: _panel([line for line in grouped if line["label"] == label], estimate)
@@ -48,7 +45,7 @@ def write_shares(path: PathLike, estimate: Estimate, model: "ModelMetadata | Non
         overall_rows=_overall_rows(estimate),
         group_rows=_group_rows(estimate),
         notes=notes(estimate),
-        methods=_methods(estimate, model),
+        methods=_methods(estimate, source),
     )
 
 
@@ -68,7 +65,7 @@ def notes(estimate: Estimate) -> list[str]:
     return [*marked, halving, *estimate.findings]
 
 
-def _methods(estimate: Estimate, model: "ModelMetadata | None") -> str:
+def _methods(estimate: Estimate, source: str) -> str:
     """A paragraph for a paper."""
     counts = collections.Counter(line["method"] for line in estimate.shares)
     sample = f"a simple random sample of {estimate.labelled:,} labelled posts"
@@ -83,9 +80,7 @@ def _methods(estimate: Estimate, model: "ModelMetadata | None") -> str:
         ]
     else:
         sentences = [f"{opening}, as its share of {sample}. No model's answers were used for this."]
-    if counts[PPI] and model and model.history:
-        commit = f" (commit {model.base_commit})" if model.base_commit else ""
-        sentences.append(f"That model was trained from {model.base_model}{commit}.")
+    sentences += [source] if counts[PPI] and source else []
     if counts[PPI] and counts[LABELS_ALONE]:
         sentences.append(
             f"For {counts[LABELS_ALONE]:,} of the {counts.total():,} shares, the model could not "

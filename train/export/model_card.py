@@ -172,7 +172,7 @@ def _question(metadata: ModelMetadata) -> list[str]:
 
 
 def _decision(metadata: ModelMetadata) -> list[str]:
-    sentence = metadata.labels and metadata.calibration.describe_thresholds(metadata.labels)
+    sentence = metadata.calibration.describe_thresholds(metadata.labels) if metadata.labels else ""
     return [_plain(sentence)] if sentence else []
 
 

@@ -13,6 +13,7 @@ from jaxtyping import Bool, Float
 from ...errors import InputError
 from ...input_pipeline.labelled.classes import MAX_CLASSES
 from ...input_pipeline.labelled.examples import LabelledData, fold_label
+from ...input_pipeline.labelled.machine_labels import probability_reader
 from ...input_pipeline.labelled.ratings import as_number
 from ...input_pipeline.labelled.weak_labels import label_finder, other_classes
 from ...input_pipeline.tables.rows import Row, RowError, fold_header
@@ -138,7 +139,12 @@ class WeakColumn:
         column, find = table.require((self.column,), "weak"), label_finder(self.labels)
         found = np.array([find(row.text(column)) for row in rows], float)  # None becomes NaN
         chosen = found[:, None] == np.arange(len(self.labels))
-        return PredictedRows(chosen.astype(float), chosen)
+        probabilities, shares = chosen.astype(float), probability_reader(table, column)
+        for of_row, row in zip(probabilities, rows, strict=True):
+            for name, share in shares(row).items():
+                if (label := find(name)) is not None:
+                    of_row[label] = share
+        return PredictedRows(probabilities, chosen)
 
 
 class ModelPredictions:
