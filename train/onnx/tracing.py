@@ -56,9 +56,12 @@ def trace(
         tuple(jax.export.symbolic_shape(",".join(map(str, tensor.shape)), scope=scope))
         for tensor in inputs.values()
     ]
-    traced = jax.make_jaxpr(function)(
-        weights, *(jax.ShapeDtypeStruct(shape, np.int32) for shape in shapes)
-    )
+    try:
+        traced = jax.make_jaxpr(function)(
+            weights, *(jax.ShapeDtypeStruct(shape, np.int32) for shape in shapes)
+        )
+    except TypeError as error:  # it needs a size to be a number, as T5's decoder does
+        raise UntranslatableError(str(error)) from error
     arguments = [_Value.known(array) for array in jax.tree.leaves(weights)] + [
         _Value(graph.add("Cast", name, to=element_type(np.int32)), shape, shape)
         for name, shape in zip(inputs, shapes, strict=True)
