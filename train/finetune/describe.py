@@ -76,7 +76,7 @@ def suggest_question(plan: TrainingPlan) -> list[str]:
         return []
     columns = inputs.labelled.columns.get("labels", [])
     flag = proposed_flag(inputs.classes, columns[0] if len(columns) == 1 else "", options.rating)
-    return [f"A question would probably help, though it predicts more slowly; try {flag}"]
+    return [f"A question would probably help, with a slower model of 3 GB; try {flag}"]
 
 
 def findings_of(plan: TrainingPlan) -> list[str]:

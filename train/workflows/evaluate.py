@@ -51,6 +51,7 @@ def evaluate(
         method += " It does not record the rows that it learned from; --train would leave them out."
     about = {"model": short_name(model.name), "encoder": model.metadata.base_model}
     about |= {"base_model": model.metadata.base_model, "base_commit": model.metadata.base_commit}
+    about["question"] = model.metadata.pooling.prompt.question
     about |= ({"baselines_from": train.name} if train else {}) | {"version": __version__}
 
     target.truth(scored)  # refuses an unknown label
