@@ -1,5 +1,6 @@
 """Turns texts into the vectors that a head reads, with an encoder that does not learn."""
 
+import gc
 from collections.abc import Sequence
 
 import jax.numpy as jnp
@@ -40,5 +41,6 @@ class FrozenEncoder:
         posts, _ = encode_texts(examples, tokenizer, length)
         # Built anew, so that its weights do not stay on the device while another model trains.
         pooled = BatchInference(model, self._precision, head=False).all(posts)
+        gc.collect()  # a model holds cycles, and gigabytes that the next one needs
         shapes = model.abstract_model(HeadSpec(), jnp.float32)
         return np.asarray(shapes.head_inputs(jnp.asarray(pooled)))

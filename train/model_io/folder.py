@@ -145,7 +145,7 @@ class ModelFolder(PretrainedModel):
         return layers[-count:]
 
     def save_again(self, folder: PathLike, metadata: ModelMetadata, seen: SeenRows) -> None:
-        self.save_pretrained(folder, self.load(), metadata, seen)
+        self.save_pretrained(folder, self.read_only().load(), metadata, seen)
 
     def _load_head(self, abstract: Any, wanted: HeadSpec, dtype: DTypeLike, seed: int) -> Head:
         metadata, (kind, labels, structure) = self.metadata, wanted
