@@ -8,8 +8,7 @@ from ...input_pipeline.labelled.classes import ClassDescription
 from ...input_pipeline.tables.rows import LABEL_COLUMNS
 from ..model_io.pretrained import PretrainedModel
 
-# Of the letters. FLAN-T5 lacks about 1% of Spanish, 25% of Russian and all of Arabic.
-MOST_UNKNOWN = 0.05
+MOST_UNKNOWN = 0.05  # of the letters in the posts
 _LONGEST_OPTIONS = 300  # characters, since every post is read with them
 _MOST_NAMED = 8
 _SAY_NOTHING = (*LABEL_COLUMNS, "rating", "score")
