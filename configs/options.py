@@ -176,8 +176,7 @@ class _RunOptions:
     )
     question: str | None = option(
         None,
-        "ask a language model this about each post, and learn from its state as it answers: "
-        "slower, and better from few labels",
+        "have a language model answer this about each post: slower, and better from few labels",
         metavar="TEXT",
     )
     classes: str | None = option(

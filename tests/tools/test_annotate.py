@@ -123,6 +123,24 @@ def test_a_larger_n_pays_only_for_the_new_posts(pragmax, words, server, written)
         assert "To send: 30 posts" in pragmax(*words(out="b.csv"), other, "--check").out
 
 
+def test_labels_typed_into_its_table_survive_a_larger_run(
+    pragmax, refusal, words, server, tmp_path
+):
+    pragmax(*words(), "--n=10")
+    rows = [
+        row | {"label": "glad" * (row["id"] == "3")}
+        for row in samples.read_csv(tmp_path / "out.csv")
+    ]
+    typed = samples.write_csv(tmp_path / "out.csv", [rows[0], *map(dict.values, rows)])
+    assert "column 'label'" in refusal(*words(), "--overwrite")
+    pragmax("annotate", typed, *words(out="all.csv")[2:])
+    again = samples.read_csv(tmp_path / "all.csv")
+    assert [(it["label"], it["machine_label"]) for it in again] == [
+        (row["label"], mood) for row, (_, mood) in zip(rows, POSTS, strict=True)
+    ]
+    assert len(server.posts) == 30
+
+
 def test_a_server_that_dies_stops_the_run_and_the_rest_is_asked_later(
     pragmax, refusal, words, server, written, monkeypatch, tmp_path
 ):

@@ -163,9 +163,20 @@ def test_with_no_labels_its_own_answers_are_centred_on_the_posts(
     given = ["--adapt", posts] if source == "adapt" else [posts]
     flags = "--question", QUESTION, "--classes", classes, "--init", t5, "--out", tmp_path / "run"
     said = pragmax("finetune", *given, *flags)
-    assert "centred on 90 of your posts" in said.err
+    assert "measured on 90 of your posts" in said.err
     assert "no score" in said.out
     assert accuracy(library.load(tmp_path / "run")) > 0.8
+    labelled = [{"text": text, "label": mood} for text, mood in POSTS]
+    assert library.evaluate(tmp_path / "run", labelled)["rows"] == 90
+
+
+def test_yes_and_no_are_answers_enough_beside_a_list_of_posts(t5, tmp_path):
+    (tmp_path / "classes.txt").write_text("Yes\nNo\n")
+    options = {"question": "Is it sunny?", "classes": tmp_path / "classes.txt", "init": t5}
+    model = library.finetune([text for text, _ in POSTS], out=tmp_path / "run", **options)
+    assert ModelFolder.open(model.name).metadata.pooling.answers == ("No", "Yes")
+    with pytest.raises(library.InputError, match="or give a table of posts"):
+        library.finetune(out=tmp_path / "other", **options)
 
 
 def test_a_class_file_alone_is_enough(pragmax, t5, classes, tmp_path):
@@ -265,7 +276,7 @@ def test_a_run_without_a_question_proposes_one_that_a_shell_reads_whole(pragmax,
         (["--question= ?"], "has no words"),
         (["--question=Why?", "--full"], "--full would have no effect"),
         (["--question=Why?", "--epochs=2"], "--epochs would have no effect"),
-        (["--question=Why?", "--adapt=a.csv"], "--adapt would have no effect"),
+        (["--question=Why?", "--adapt=a.csv"], "leave out --adapt or --question"),
         (["--question=" + "why " * 600], "leaves no room"),
         (["--question=Why?", "--init={tiny}"], "cannot answer a question"),
     ],

@@ -10,7 +10,7 @@ from typing import Any
 from ...errors import InputError
 from ...input_pipeline.labelled import machine_labels as machine
 from ...input_pipeline.tables.raw_posts import sample_of
-from ...input_pipeline.tables.rows import Row
+from ...input_pipeline.tables.rows import Row, as_text
 from ...input_pipeline.tables.table import Table
 from ...input_pipeline.tables.writer import all_columns
 from ...input_pipeline.text.normalize import normalize
@@ -39,9 +39,9 @@ class Annotation:
     seed: int
 
     def __post_init__(self) -> None:
-        self._columns = all_columns(self.tables)
-        if taken := [*filter(machine.is_of_a_machine, self._columns)]:
-            raise InputError(f"the posts already have a column {taken[0]!r}; rename or remove it")
+        every = all_columns(self.tables)
+        self._columns = {it: every[it] for it in every if not machine.is_of_a_machine(it)}
+        self._replaced = len(every) - len(self._columns)
         texts = [normalize(row.text(table.text_column)) for table, row in self._rows()]
         self.size, self._empty = len(texts), texts.count("")
         filled = (number for number, text in enumerate(texts) if text)
@@ -66,12 +66,21 @@ class Annotation:
         counts = {
             "Posts that were answered before, and are not sent again": len(self._answers),
             "Repeated posts, which are sent once": len(self._posts) - len({*self._posts.values()}),
+            "Columns from an earlier `annotate`, which are made anew": self._replaced,
             "Rows with no text": self._empty,
             "Rows beyond --n, which get no label": self.size - self._empty - len(self._posts),
             f"Posts that are cut to {_LONGEST_POST:,} characters": self._cut,
         }
         told = f"The model is told: {self.prompt.instructions}"
         return [told, *(f"{what}: {n:,}" for what, n in counts.items() if n), sending]
+
+    def require_nothing_lost(self, earlier: Table) -> None:
+        """People type their own labels into the table that an earlier run wrote."""
+        for column in _filled_cells([earlier]) - _filled_cells(self.tables):
+            raise InputError(
+                f"{earlier.path} has cells in the column {column!r} that the posts lack; "
+                "to keep them, give it as the posts, with another --out"
+            )
 
     def run(self, workers: int) -> None:
         server, new = self.server, self._unanswered()
@@ -101,7 +110,8 @@ class Annotation:
         """The prompt is long, so only the first row with an answer has it."""
         blank, prompt = dict.fromkeys(self.columns), self.prompt.instructions
         for number, (_, row) in enumerate(self._rows()):
-            post, cells = self._posts.get(number, ""), blank | row.cells
+            post, cells = self._posts.get(number, ""), blank.copy()
+            cells |= {name: cell for name, cell in row.cells.items() if name in self._columns}
             cells[machine.ERROR] = self._fault(post)
             if answer := self._answers.get(post):
                 cells |= {machine.LABEL: answer.label, machine.PROMPT: prompt}
@@ -149,3 +159,13 @@ class Annotation:
 
     def _rows(self) -> Iterator[tuple[Table, Row]]:
         return ((table, row) for table in self.tables for row in table.rows())
+
+
+def _filled_cells(tables: Sequence[Table]) -> collections.Counter[str]:
+    return collections.Counter(
+        column
+        for table in tables
+        for row in table.rows()
+        for column, cell in row.cells.items()
+        if as_text(cell).strip() and not machine.is_of_a_machine(column)
+    )

@@ -217,6 +217,8 @@ def finetune_knowing(
             if name.endswith("_column") and name != "text_column"
         ] + ["coder_columns", "coder_id_column", "vote_columns", "weak_column", "by"]
         refuse_unused(chosen.given(), dict.fromkeys(columns, "a table without `labels`"))
+    elif chosen.question and chosen.classes and _are_texts(data):
+        data = {chosen.text_column or "text": texts_of(data)}
     if data is not None:
         table, *more = tables_of(data, read_options)
         named = Columns.named_in(vars(chosen))
@@ -225,3 +227,11 @@ def finetune_knowing(
     if not finetuning.finetune(labelled, chosen, read_options, parse_path(str(out))):
         logging.getLogger(__name__).info(finetuning.without_score(parse_path(str(out))))
     return load(out)
+
+
+def _are_texts(data: Any) -> bool:
+    """And not a table, or the names of files."""
+    cells = [] if data is None else listed(data)
+    return not is_table(cells) and any(
+        isinstance(it, str) and not is_table(listed(it)) for it in cells
+    )

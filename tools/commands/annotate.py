@@ -1,7 +1,7 @@
 """Get labels from a language model, on any server that has OpenAI's chat interface.
 
 Every row and column comes back, with `machine_label` after them. Any key is read from
-OPENAI_API_KEY. Run it again, and it resumes.
+OPENAI_API_KEY. No post is sent twice, so a run that was stopped resumes.
 
 examples:
   pragmax annotate posts.csv --classes classes.txt --out machine.csv \\
@@ -10,6 +10,7 @@ examples:
 """
 
 import argparse
+import contextlib
 import logging
 
 from ...configs.options import ANNOTATION
@@ -44,7 +45,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from ...input_pipeline.labelled.classes import read_classes
+    from ...input_pipeline.labelled.machine_labels import LABEL
     from ...input_pipeline.tables.raw_posts import open_tables
+    from ...input_pipeline.tables.rows import ReadOptions
+    from ...input_pipeline.tables.table import Table
     from ...input_pipeline.tables.writer import check_writable, write_table
     from ...train.annotation.prompt import ChatPrompt
     from ...train.annotation.server import ChatServer
@@ -63,6 +67,11 @@ def run(arguments: argparse.Namespace) -> None:
     options.check_out_table(arguments, [table.path for table in tables])
     annotation = Annotation(tables, prompt, server, arguments.n, arguments.seed)
     check_writable(arguments.out, annotation.size)
+    earlier = None
+    with contextlib.suppress(InputError):  # there may be none, or it is no table of posts
+        earlier = Table.open(arguments.out, ReadOptions(tables[0].text_column))
+    if earlier and earlier.find((LABEL,)):
+        annotation.require_nothing_lost(earlier)
     if arguments.check:
         return print(*map(printable, annotation.plan()), sep="\n")
     for line in annotation.plan():

@@ -99,7 +99,7 @@ def advice(scores: dict[str, Any]) -> str:
             "train with --keep-cues. If you collected the posts by them, it needs more rows."
         )
     run = scores["run"]
-    if "adapting" in run or run.get("frozen") is None:
+    if "adapting" in run or run.get("question") or run.get("frozen") is None:
         return "To improve it, correct wrong labels or label more rows."
     other_way = "train without --frozen" if run["frozen"] else "add unlabelled posts with --adapt"
     return f"To improve it, correct wrong labels, label more rows, or {other_way}."

@@ -4,6 +4,7 @@ import collections
 import concurrent.futures
 import contextlib
 import datetime
+import itertools
 import json
 import logging
 import sqlite3
@@ -25,6 +26,7 @@ log = logging.getLogger(__name__)
 
 _FORMAT_VERSION = 1
 _FAILURES_IN_A_ROW = 8
+_SHOWN = 120  # characters
 
 
 class Answer(NamedTuple):
@@ -78,12 +80,16 @@ def ask_all(
 ) -> dict[str, str]:
     """Puts the answers into the cache. Gives the posts that got no reply, each with the reason."""
 
+    invalid = itertools.count()
+
     def ask(post: str) -> str | None:
         try:
             reply = server.ask(prompt, post)
         except RequestError as error:
             return str(error)
         label = prompt.label_in(reply.text, is_cut=reply.is_cut)
+        if label is None and next(invalid) == 0:
+            log.info("the first invalid answer began %r", reply.text[:_SHOWN])
         probabilities = None if label is None else prompt.probabilities(reply.tokens, label)
         served = PureWindowsPath(reply.model).name  # llama.cpp gives the path of its file
         model = server.model if served in server.model else f"{server.model} ({served})"

@@ -17,7 +17,7 @@ from ..config import TrainConfig
 from ..evaluation.hard_rows import drawn_as
 from ..model_io.metadata import ModelMetadata
 from .plan import Method, TrainingPlan
-from .question import proposed_flag
+from .question import answers_for, proposed_flag
 from .splits import SMALL_TABLE
 from .unlabelled import listed
 
@@ -43,9 +43,9 @@ def describe_encoder(plan: TrainingPlan) -> str:
     if asked := model.metadata.pooling.prompt.question:
         sentence += f", and asks of each post: “{asked}”"
         if inputs.typical:
-            sentence += f" Its answers are centred on {len(inputs.typical):,} of your posts."
+            sentence += f" Its lean is measured on {len(inputs.typical):,} of your posts."
         elif not plan.splits.final.train:
-            sentence += " Give it some of your posts as well, to centre its answers on them."
+            sentence += " Give it a table of your posts too, by which to correct its lean."
         return sentence
     if not (inputs.english or inputs.options.init or inputs.options.network):
         sentence += ", as the texts are not mostly English"
@@ -175,6 +175,8 @@ def _cautions(plan: TrainingPlan) -> Iterator[str]:
         yield summary(plan.classes, finds_cues=bool(options.adapt or options.question))
     elif options.classes:
         yield "The class file only confirms how labels are spelt, and teaches this model nothing"
+    if options.question and plan.inputs.classes and not answers_for(plan.inputs.classes):
+        yield "The question helps more if each class has a word; rename them, or see --classes"
     yield from weak.findings if weak else ()
     tied = (is_tied(example, labelled.multi_label) for example in labelled.examples)
     if ties := plan.inputs.target.has_classes and sum(tied):

@@ -81,8 +81,11 @@ def read_inputs(labelled: LabelledData | None, options: FinetuneOptions) -> Inpu
         unused: dict[str, str] = dict.fromkeys(("folds", "by"), "a table with labels of your own")
         refuse_unused(options.given(), unused, as_flag)
     keys = given_keys(options, labelled)
-    if options.question and (has_labels or options.weak_column):
-        refuse_unused(options.given(), {"adapt": "a run without a question or labels"}, as_flag)
+    if options.question and options.adapt and (has_labels or options.weak_column):
+        raise InputError(
+            "a model that is asked a question cannot learn from hashtags and emoji; "
+            "leave out --adapt or --question"
+        )
     posts = UnlabelledPosts(options) if options.adapt else None
 
     in_file = read_classes(path, least=1 if has_labels else 2) if options.classes else []
@@ -93,11 +96,17 @@ def read_inputs(labelled: LabelledData | None, options: FinetuneOptions) -> Inpu
     weak = None
     if options.weak_column:
         weak = WeakLabels.of(labelled, target.labels, target.soft_target, options.seed)
-    elif not has_labels and (wordless := [it.name for it in classes if not it.sentences]):
-        raise InputError(
-            f"{path} says nothing of the class {wordless[0]!r}; "
-            "after its name, add a colon and some words or cues"
-        )
+    elif not has_labels:
+        # `no` is an answer, but makes no sentence that could stand in for the user's posts.
+        has_posts = options.question and (posts or labelled.unlabelled)
+        if wordless := [it for it in classes if not (it.answer if has_posts else it.sentences)]:
+            or_posts = (
+                ", or give a table of posts" if options.question and wordless[0].answer else ""
+            )
+            raise InputError(
+                f"{path} says nothing of the class {wordless[0].name!r}; "
+                f"after its name, add a colon and some words or cues{or_posts}"
+            )
 
     typical = list(labelled.unlabelled)
     if posts and options.question:

@@ -168,7 +168,7 @@ def _method(inputs: Inputs) -> tuple[Method, str]:
     if options.frozen:
         return Method.LINEAR, "as --frozen asks"
     if options.question:
-        return Method.LINEAR, "as it is asked a question"
+        return Method.LINEAR, "as a question needs no more"
     if not rows:
         return Method.LINEAR, "as there are no labels of yours"
     if asking:

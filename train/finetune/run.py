@@ -89,7 +89,7 @@ def _linear_heads(
     """`adapted` is the default, after any adapting."""
     inputs, taught = plan.inputs, adapted
     sentences = ClassTexts.of(plan.classes).sentences or [()] * len(inputs.target.labels)
-    described = with_cues = ClassTexts(sentences, other_posts=inputs.typical)
+    described = with_cues = ClassTexts(sentences, own_posts=inputs.typical)
     answers = answers_for(inputs.classes) if inputs.options.question else ()
     if inputs.posts and inputs.options.classes and plan.classes and not inputs.options.question:
         excluded = set(inputs.labelled.hashes.tolist())

@@ -26,8 +26,9 @@ def lock_workdir(plan: TrainingPlan, out: PathLike) -> Iterator[bool]:
     fingerprints |= {"posts": repr(inputs.posts.inputs)} if inputs.posts else {}
     fingerprints |= {"classes": fingerprint_of(inputs.classes)} if options.classes else {}
     if options.question:
-        typical = [(post.text, post.pair) for post in inputs.typical]
-        fingerprints["questions or posts"] = fingerprint_of([options.question, typical])
+        fingerprints["questions"] = fingerprint_of(options.question)
+    if inputs.typical:
+        fingerprints["posts"] = fingerprint_of([(it.text, it.pair) for it in inputs.typical])
     with locked(out):
         if other_release(out):
             if not is_finished(out):

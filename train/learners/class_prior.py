@@ -28,6 +28,8 @@ class ClassTexts:
     sentences: Sequence[Sequence[Example]]  # for each class, made from its description
     teachers: Sequence[TeacherLabels] = ()  # posts that cues or another model have labelled
     other_posts: Sequence[Example] = ()  # for the classes that have none of those
+    # Like those, but no teacher is involved, so the user may still label them and score on them.
+    own_posts: Sequence[Example] = ()
 
     @classmethod
     def of(cls, classes: Sequence[ClassDescription]) -> Self:
@@ -40,7 +42,8 @@ class ClassTexts:
 
     @property
     def posts(self) -> list[Example]:
-        return [*(post for teacher in self.teachers for post in teacher.visible), *self.other_posts]
+        taught = (post for teacher in self.teachers for post in teacher.visible)
+        return [*taught, *self.other_posts, *self.own_posts]
 
     @property
     def all(self) -> list[Example]:
@@ -69,7 +72,7 @@ class ClassTexts:
             named = with_unit_spread(named.weight + _OF_WORDS * of_words, typical)
 
         targets = np.zeros((len(posts), len(self.sentences)))
-        taught = len(posts) - len(self.other_posts)
+        taught = len(posts) - len(self.other_posts) - len(self.own_posts)
         targets[:taught] = np.vstack([targets[:0], *(it.probabilities for it in self.teachers)])
         if len(lacking := np.flatnonzero(~targets.any(axis=0))):
             likest = named.logits(posts[taught:])[:, lacking].argmax(axis=1)
