@@ -52,7 +52,7 @@ def describe_source(tables: Sequence[Table], column: str) -> str:
                 seen[name].update(filter(None, [row.text(found).strip()]))
     if not seen[MODEL]:
         return ""
-    dates = sorted({date.removesuffix(" 00:00:00") for date in seen[DATE]})
+    dates = sorted(seen[DATE])
     when = f" from {dates[0]} to {dates[-1]}" if dates[1:] else "".join(f" on {it}" for it in dates)
     told = "".join(f" It was told: “{prompt}”" for prompt in sorted(seen[PROMPT]))
     models = " and ".join(sorted(seen[MODEL]))

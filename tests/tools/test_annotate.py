@@ -65,7 +65,10 @@ def test_every_row_comes_back_with_a_label_and_probabilities(pragmax, words, ser
     assert written("machine_label") == [*(mood for _, mood in POSTS), "", "glad"]
     assert [written(f"machine_p_{mood}")[0] for mood in samples.MOODS] == ["0.75", "0.125", "0.125"]
     assert {*written("machine_model")} == {"tiny (tiny.gguf)", ""}
-    assert written("machine_date")[0] <= datetime.date.today().isoformat()
+    age = datetime.datetime.now() - datetime.datetime.strptime(
+        written("machine_date")[0], "%Y-%m-%d UTC"
+    )
+    assert abs(age.days) <= 2
     (prompt,) = filter(None, written("machine_prompt"))
     assert "How is the day?" in prompt
     assert {request["messages"][0]["content"] for request in server.requests} == {prompt}

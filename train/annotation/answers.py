@@ -93,8 +93,10 @@ def ask_all(
         probabilities = None if label is None else prompt.probabilities(reply.tokens, label)
         served = PureWindowsPath(reply.model).name  # llama.cpp gives the path of its file
         model = server.model if served in server.model else f"{server.model} ({served})"
-        cut_at, today = server.max_tokens if reply.is_cut else None, datetime.date.today()
-        cache.put(post, Answer(label, probabilities, cut_at, model, today.isoformat()))
+        cut_at = server.max_tokens if reply.is_cut else None
+        # With its zone, a spreadsheet leaves it as it is.
+        today = f"{datetime.datetime.now(datetime.UTC):%Y-%m-%d} UTC"
+        cache.put(post, Answer(label, probabilities, cut_at, model, today))
         return None
 
     def outcomes(pool: concurrent.futures.Executor) -> Iterator[str | None]:
