@@ -23,7 +23,7 @@ _COMMANDS = {
     name: importlib.import_module(f".commands.{name}", __package__)
     for name in (
         *("demo", "prepare", "inspect", "train", "finetune", "evaluate", "predict", "export"),
-        *("sample", "estimate", "annotate", "cues", "augment", "ensemble", "distill"),
+        *("sample", "agree", "estimate", "annotate", "cues", "augment", "ensemble", "distill"),
         *("compare", "tasks", "reproduce", "analyze", "plan", "launch", "speed"),
     )
 }

@@ -16,10 +16,19 @@ if TYPE_CHECKING:
 
 OUT_HELP = "a new folder, or one of this command's, to resume"
 TABLE_HELP = "a table such as .csv or .xlsx, a .txt of posts, or a network's export"
-
+LINES_HELP = "print lines of JSON"
+CHOICES_HELP = "a line for each class, for the sheet's drop-down"
 
 READ_OPTIONS = ("text_column", "encoding", "sheet")
 LABEL_OPTIONS = ("label_column", "blanks", "pair_column", "split_column")
+CODER_OPTIONS = (
+    "label_column",
+    "blanks",
+    "coder_columns",
+    "coder_id_column",
+    "vote_columns",
+    "rating",
+)
 
 
 def add_options(parser: argparse.ArgumentParser, *names: str, **defaults: Any) -> None:
@@ -49,6 +58,15 @@ def refuse_unused_flags(arguments: argparse.Namespace, unused: Mapping[str, str]
 def add_posts(parser: argparse.ArgumentParser, how_many: str = "+") -> None:
     help_text = f"files, folders or globs; each file is {TABLE_HELP}"
     parser.add_argument("posts", nargs=how_many, metavar="POSTS", help=help_text)
+
+
+def add_grouping(parser: argparse.ArgumentParser, use: str) -> None:
+    help_text = f"{use} one or two columns, or folder, file, day, week or month"
+    parser.add_argument("--by", metavar="C[,C]", help=help_text)
+    help_text = "the period for a column of dates (default: by their span)"
+    parser.add_argument("--per", choices=("day", "week", "month"), help=help_text)
+    help_text = "whether 01/02/2024 is the first of February (default: detected)"
+    parser.add_argument("--day-first", action=argparse.BooleanOptionalAction, help=help_text)
 
 
 def add_config(parser: argparse.ArgumentParser) -> None:

@@ -166,7 +166,7 @@ def labelled_table(
             if rows
             else Table.open(path, ReadOptions(options.text_column))
         )
-        labelled = read_splits(table, {}, Columns.named_in(vars(options)))
+        labelled = read_splits(table, {}, Columns.named_in(vars(options), finds_coders=False))
     except InputError as error:  # its advice names the flags of `finetune`
         message = str(error)
         for name, key in TABLE_KEYS.items():

@@ -44,6 +44,7 @@ class Columns:
     rating: bool = False
     known: Sequence[str] = ()  # labels that the user or a model names: no slips, and no gaps
     may_lack_labels: bool = False  # with a question and a class file, posts alone will do
+    finds_coders: bool = False  # if nothing above says where the labels are
 
     def __post_init__(self) -> None:
         layouts = {"--coder-columns": self.coders, "--vote-columns": self.votes}
@@ -61,7 +62,7 @@ class Columns:
             )
 
     @classmethod
-    def named_in(cls, options: Mapping[str, Any]) -> Self:
+    def named_in(cls, options: Mapping[str, Any], *, finds_coders: bool = True) -> Self:
         """By the names of `finetune`'s options."""
         labels = options["label_column"] or ()
         return cls(
@@ -76,6 +77,7 @@ class Columns:
             rating=options.get("rating", False),
             known=_labels_named_in(options),
             may_lack_labels=bool(options.get("question") and options.get("classes")),
+            finds_coders=finds_coders,
         )
 
 

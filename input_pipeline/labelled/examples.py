@@ -55,6 +55,8 @@ class Example(NamedTuple):
     weak_label: str = ""  # another model's, as it was typed
     rating: float | None = None
     is_corrected: bool = False  # its label was typed beside the `votes`, and overrides them
+    coder: str = ""  # whose sheet it is on
+    coders: tuple[str, ...] = ()  # who gave the `votes`, if these come from several sheets
 
     @classmethod
     def from_raw(

@@ -24,7 +24,7 @@ _SEPARATOR, _BRACKETED = re.compile("[,;|]"), re.compile(r"\[.*\]|\(.*\)|\{.*\}"
 _BETWEEN_WORDS, _BETWEEN_TAGS = re.compile(r"(?<=\S)#(?=[^\s#])"), re.compile(r"(?<=[^\s#])#(?=\S)")
 _SHARE_OF_LISTS = 0.05
 
-BLANKS = _UNLABELLED, _NONE = "unlabelled", "none"
+BLANKS = UNLABELLED, _NONE = "unlabelled", "none"
 
 _Labels = tuple[str, ...] | None  # None where the label cells are blank
 

@@ -13,6 +13,8 @@ from ..tables.raw_posts import rows_with_text, sample_of
 from ..tables.rows import Row, RowError
 from ..tables.table import Table
 from ..text.normalize import normalize
+from .coder_columns import with_coders_found
+from .coder_sheets import with_sheets_merged
 from .columns import Columns, FoundColumns, as_far_as_in, has_only_posts, names_splits
 from .corrections import corrections_in
 from .examples import (
@@ -25,10 +27,11 @@ from .examples import (
     fold_label,
 )
 from .gaps import classes_among_coders, with_gaps_emptied
-from .label_cells import holds_lists, read_coders_lists, read_labels
+from .label_cells import UNLABELLED, holds_lists, read_coders_lists, read_labels
 from .machine_labels import is_of_a_machine, probability_reader
 from .ratings import as_two_classes, with_ratings
 from .rejected import as_prodigy_means, prodigy_answer_column, thrown_out_in
+from .sheets import CODER, FINAL, LABEL, coder_of, is_final
 from .typos import refuse_misspelt_labels
 from .votes import (
     as_vote,
@@ -44,6 +47,7 @@ log = logging.getLogger(__name__)
 MAX_ROWS = 2_000_000
 CENTRING_POSTS = 200  # enough to show how a model leans when it has no labels
 _THROWN_OUT = "an answer that was rejected or skipped"
+_AS_CORRECTIONS = {"labels": (LABEL,), "coders": (), "votes": (), "coder_id": None, "weak": None}
 _SUMMARY = re.compile(r"(?i)((grand )?totals?|sum|mean|average):?")  # below a column of numbers
 
 
@@ -52,6 +56,11 @@ def read_labelled(table: Table, columns: Columns, *, needs_labels: bool = True) 
 
     Unless it `needs_labels`, the table may have weak ones alone.
     """
+    if is_final(table):
+        columns = dataclasses.replace(columns, **_AS_CORRECTIONS)
+        columns = dataclasses.replace(columns, blanks=UNLABELLED if columns.multi_label else None)
+    elif columns.finds_coders:
+        columns = with_coders_found(table, columns)
     found = FoundColumns.of(table, columns, needs_labels=needs_labels)
     source = repr(",".join(found.labels)) if found.labels else "no column (see --label-column)"
     log.info("%s: texts from %r, labels from %s", table.path, found.text, source)
@@ -64,7 +73,7 @@ def read_labelled(table: Table, columns: Columns, *, needs_labels: bool = True) 
     votes = [names or () for names in labels] if has_votes else [()] * len(rows)
     corrections = corrections_in(table, rows, votes, columns, found.correction, multi_label)
     examples, weakly_labelled, coders = [], [], []
-    shares = probability_reader(table, found.weak)
+    shares, coder = probability_reader(table, found.weak), coder_of(table)
     for place, (number, row) in enumerate(numbered.items()):
         pair, weak = row.text(found.pair) if found.pair else None, row.text(found.weak).strip()
         names = corrections.get(place, labels[place])
@@ -72,7 +81,8 @@ def read_labelled(table: Table, columns: Columns, *, needs_labels: bool = True) 
             *(row.text(found.text), names or (), pair),
             weak_label=weak,
             votes=votes[place],
-            is_corrected=place in corrections,
+            is_corrected=place in corrections or coder(row) == FINAL,
+            coder=coder(row),
         )
         if example.text and names is not None:
             if (example := _with_details(example, table, found, row, RowId(row=number))).weight:
@@ -82,13 +92,13 @@ def read_labelled(table: Table, columns: Columns, *, needs_labels: bool = True) 
                 dropped["a weight of 0"] += 1
         elif example.text and weak:
             weakly_labelled.append(example._replace(line=row.line, soft_target=shares(row) or None))
-        else:
+        elif coder(row) != FINAL:  # a disagreement that is left open keeps its votes
             dropped["no label" if example.text else "no text"] += 1
     if found.coder_id:
         examples, dropped["a judgement that its coder made again"] = merged_judgements(
             examples, coders
         )
-    if count := sum(example.is_corrected for example in examples):
+    if found.correction and (count := sum(example.is_corrected for example in examples)):
         log.info("%s: posts whose %r overrides the coders: %d", table.path, found.correction, count)
     for reason, count in (dropped := +dropped).items():
         rows_that_are = "1 row, which is" if count == 1 else f"{count} rows, which are"
@@ -112,7 +122,8 @@ def _rows_that_count(
     rows, dropped = {}, collections.Counter[str]()
     header, rated = {column: column for column in found.all}, (*found.labels, found.weak)
     is_thrown_out, answer = thrown_out_in(table), prodigy_answer_column(table, found.labels)
-    others = [answer, *(filter(is_of_a_machine, table.columns) if found.weak else ())]
+    others = [answer, table.find((CODER,))]
+    others += filter(is_of_a_machine, table.columns) if found.weak else ()
     for number, row in enumerate(table.rows()):
         if number == MAX_ROWS:
             raise InputError(f"{table.path} has over {MAX_ROWS:,} rows; give a sample of them")
@@ -199,15 +210,24 @@ def read_for_model(table: Table, columns: Columns, labels: Sequence[str]) -> Lab
     return read_labelled(table, dataclasses.replace(columns, known=labels)).without_augmented()
 
 
+def read_each(
+    tables: Sequence[Table], columns: Columns, *, needs_labels: bool = True
+) -> list[LabelledData]:
+    """All are read as the first is, with one label a post or several. Corrections come last."""
+    first, *more = sorted(tables, key=is_final)
+    whole = read_labelled(first, columns, needs_labels=needs_labels)
+    alike = dataclasses.replace(columns, multi_label=whole.multi_label)
+    return [whole, *(read_labelled(table, alike, needs_labels=needs_labels) for table in more)]
+
+
 def read_splits(
     train: Table, others: dict[str, Table], columns: Columns, more: Sequence[Table] = ()
 ) -> LabelledData:
     """A table to learn from, perhaps with `more` like it, and a file of its own for dev or test."""
     if not others and all(has_only_posts(table, columns) for table in (train, *more)):
         return _unlabelled([train, *more], columns)
-    parts = [whole := read_labelled(train, columns, needs_labels=False)]
-    alike = dataclasses.replace(columns, multi_label=whole.multi_label)
-    parts += [read_labelled(table, alike, needs_labels=False) for table in more]
+    parts = read_each([train, *more], columns, needs_labels=False)
+    alike = dataclasses.replace(columns, multi_label=(whole := parts[0]).multi_label)
     if others and not any(part.examples for part in parts):
         raise InputError(
             f"{train.path} has only weak labels, so nothing is tuned or scored; leave out "
@@ -218,7 +238,7 @@ def read_splits(
         part = read_labelled(table, held_out).without_augmented()
         examples = [example._replace(split=split) for example in part.examples]
         parts.append(dataclasses.replace(part, examples=examples, weakly_labelled=()))
-    joined = join(parts)
+    joined = with_sheets_merged(join(parts))
     if more:
         joined = dataclasses.replace(
             joined, name=", ".join(part.name for part in parts[: len(more) + 1])

@@ -5,7 +5,7 @@ import contextlib
 import datetime
 import itertools
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,45 +25,56 @@ class Form(NamedTuple):
     shown: str  # the column to read
     filled: str
     choices: Sequence[str]
+    hidden: Collection[str] = ()  # columns
 
 
-def write_rows(
-    file: Path, columns: Sequence[str], rows: Iterable[dict[str, Any]], form: Form | None = None
-) -> None:
+Contents = tuple[Sequence[str], Iterable[dict[str, Any]]]
+"""A sheet's columns and rows."""
+
+
+def write_sheets(file: Path, sheets: Mapping[str, Contents], form: Form | None = None) -> None:
     """Text stays text: it is never made a formula, a link or a number."""
     import xlsxwriter.exceptions
 
     settings = {"constant_memory": True, "remove_timezone": True, "use_zip64": True}
     settings |= {"default_date_format": "yyyy-mm-dd hh:mm", "tmpdir": str(file.parent)}
     book = xlsxwriter.Workbook(file, settings)  # no `with`, which would pack an abandoned book too
-    sheet: Any = book.add_worksheet()
-    sheet.freeze_panes(1, 0)
-    if form:
-        _set_up_form(book, sheet, columns, form)
-    cells = ([row.get(column) for column in columns] for row in rows)
-    shortened = collections.Counter[str]()
     try:
-        for number, values in enumerate(itertools.chain([columns], cells)):
-            for place, value in enumerate(map(_storable, values)):
-                if isinstance(value, str) and (fitting := _fitting(value)) != value:
-                    if not form:
-                        raise InputError(
-                            f"in row {number:,}, {columns[place][:40]!r} is over Excel's "
-                            f"{MAX_CELL:,} characters a cell; write .csv or .parquet"
-                        )
-                    value = fitting
-                    shortened[columns[place]] += 1
-                write = sheet.write_string if isinstance(value, str) else sheet.write
-                if value not in ("", None) and write(number, place, value):
-                    raise InputError(
-                        f"row {number:,} does not fit an Excel sheet; write .csv or .parquet"
-                    )
+        for name, (columns, rows) in sheets.items():
+            sheet: Any = book.add_worksheet(name)
+            sheet.freeze_panes(1, 0)
+            if form:
+                _set_up_form(book, sheet, columns, form)
+            _write_rows(sheet, columns, rows, may_shorten=bool(form))
         book.close()
     except xlsxwriter.exceptions.XlsxFileError as error:  # as it reports a full disk
         raise OSError(f"cannot write the workbook: {error}") from error
     finally:
-        with contextlib.suppress(OSError):
-            sheet.row_data_fh.close()
+        for sheet in book.worksheets():
+            with contextlib.suppress(OSError):
+                sheet.row_data_fh.close()
+
+
+def _write_rows(
+    sheet: Any, columns: Sequence[str], rows: Iterable[dict[str, Any]], *, may_shorten: bool
+) -> None:
+    cells = ([row.get(column) for column in columns] for row in rows)
+    shortened = collections.Counter[str]()
+    for number, values in enumerate(itertools.chain([columns], cells)):
+        for place, value in enumerate(map(_storable, values)):
+            if isinstance(value, str) and (fitting := _fitting(value)) != value:
+                if not may_shorten:
+                    raise InputError(
+                        f"in row {number:,}, {columns[place][:40]!r} is over Excel's "
+                        f"{MAX_CELL:,} characters a cell; write .csv or .parquet"
+                    )
+                value = fitting
+                shortened[columns[place]] += 1
+            write = sheet.write_string if isinstance(value, str) else sheet.write
+            if value not in ("", None) and write(number, place, value):
+                raise InputError(
+                    f"row {number:,} does not fit an Excel sheet; write .csv or .parquet"
+                )
     for column, count in shortened.items():
         log.info("cells of %r that are too long for Excel, and are cut short: %d", column, count)
 
@@ -82,6 +93,8 @@ def _set_up_form(book: Any, sheet: Any, columns: Sequence[str], form: Form) -> N
     if form.shown in columns:
         shown = columns.index(form.shown)
         sheet.set_column(shown, shown, 80, book.add_format({"text_wrap": True, "valign": "top"}))
+    for place in (place for place, name in enumerate(columns) if name in form.hidden):
+        sheet.set_column(place, place, None, None, {"hidden": True})
     if form.choices:
         hidden = book.add_worksheet("choices")
         hidden.hide()

@@ -50,7 +50,7 @@ def write_table(
     suffix = path.suffix.lower()
     with replacing(path) as scratch:
         if suffix == ".xlsx":
-            excel.write_rows(scratch, list(columns), rows, form)
+            excel.write_sheets(scratch, {"Sheet1": (list(columns), rows)}, form)
         elif suffix == ".parquet":
             from . import parquet  # slow to import
 
@@ -64,6 +64,11 @@ def write_table(
                     write_delimited(
                         file, "\t" if suffix == ".tsv" else ",", list(columns), rows, raw
                     )
+
+
+def write_workbook(path: PathLike, sheets: Mapping[str, Sequence[dict[str, Any]]]) -> None:
+    with replacing(path) as scratch:
+        excel.write_sheets(scratch, {name: (list(rows[0]), rows) for name, rows in sheets.items()})
 
 
 def write_delimited(

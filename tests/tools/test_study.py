@@ -81,7 +81,7 @@ def test_only_a_random_sample_keeps_copies_and_labelled_posts(tiny):
     drawn = library.sample(posts, 9, random=True)
     assert sorted(row["text"] for row in drawn) == sorted(texts[:5])
     assert {(row["label"], row["sample_out_of"]) for row in drawn} == {(None, 5)}
-    assert "cross" in {row["earlier_label"] for row in drawn}
+    assert not [row for row in drawn if "cross" in row.values()], "nobody sees an earlier label"
 
 
 def test_every_post_is_as_likely_to_be_drawn():
@@ -194,3 +194,23 @@ def test_a_random_sample_goes_on_after_its_last_label(pragmax, posts, sheet, tmp
     begun, more = filled(sheet, lambda number: number < 120), tmp_path / "more.csv"
     pragmax("sample", posts, "--n=80", "--random", "--labelled", begun, "--out", more)
     assert samples.read_csv(more) == samples.read_csv(sheet)[120:]
+
+
+def test_a_model_reads_only_some_of_many_posts_and_says_so(classifier, monkeypatch):
+    rows = samples.labelled_posts(20_000, seed=12)
+    posts = [{"text": f"{text} {n}", "truth": mood} for n, (text, mood) in enumerate(rows)]
+    sheet, read, predict = studies.filled_sheet(posts, 120), [], Predictor.predict
+    monkeypatch.setattr(
+        Predictor, "predict", lambda self, texts, pairs: read.extend(texts) or predict(self, texts)
+    )
+    found = library.estimate(classifier, posts, sheet)
+    assert 240 <= len(read) == len(set(read)) < 15_000
+    assert f"a random {len(read):,} posts" in found.methods
+    monkeypatch.undo()
+    probabilities = library.load(classifier).probabilities([post["text"] for post in posts])
+    labels = library.load(classifier).labels
+    stored = pd.DataFrame(posts).assign(prediction=np.array(labels)[probabilities.argmax(axis=1)])
+    stored[[f"p_{label}" for label in labels]] = probabilities
+    for few, every in zip(found, library.estimate(None, stored, sheet), strict=True):
+        assert 1 < (few["high"] - few["low"]) / (every["high"] - every["low"]) < 1.05
+        assert few["share"] == pytest.approx(every["share"], abs=0.015)

@@ -4,6 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ...errors import InputError
+from ...input_pipeline.labelled.coder_sheets import with_sheets_merged
+from ...input_pipeline.labelled.reader import join
+from ...input_pipeline.labelled.sheets import is_final
 from ...input_pipeline.storage.paths import PathLike
 from ...input_pipeline.tables.grouping import group_column
 from ...input_pipeline.tables.table import Table
@@ -17,18 +20,21 @@ from .model_tables import labelled_for
 
 
 def evaluate_tables(
-    predictor: Predictor, tables: Sequence[Table], given: Mapping[str, Any]
+    predictor: Predictor, tables: Sequence[Table], train: Table | None, given: Mapping[str, Any]
 ) -> Evaluation:
-    """`tables` are the one to score and perhaps the one that trained. `given` names columns."""
-    labelled = labelled_for(predictor.folder.metadata, tables, given)
+    """`tables` are scored together, and the model may have learned from `train`."""
+    every = [*sorted(tables, key=is_final), *filter(None, [train])]
+    labelled = labelled_for(predictor.folder.metadata, every, given)
     for table in labelled:
         predictor.check_pairs(bool(table.columns["pair"]))
-    return evaluate(predictor, *labelled)
+    scored = with_sheets_merged(join(labelled[: len(tables)]))
+    return evaluate(predictor, scored, *labelled[len(tables) :])
 
 
 def score_tables(
     predictor: Predictor,
     tables: Sequence[Table],
+    train: Table | None,
     given: Mapping[str, Any],
     report: PathLike | None,
     predictions: PathLike | None,
@@ -40,7 +46,7 @@ def score_tables(
         check_writable(predictions)
     if given.get("by"):
         group_column(tables[0], given["by"])  # refuses one that is not there
-    evaluation = evaluate_tables(predictor, tables, given)
+    evaluation = evaluate_tables(predictor, tables, train, given)
     sources = SourceRows.of(evaluation.scored, given.get("by"))
     scores = full_scores(evaluation, sources)
     if predictions:

@@ -102,19 +102,24 @@ def labelled_for(
             names = model.columns.get(role, [])
             return names if all(table.find((name,)) for name in names) else []
 
-        named = given.get("label_column")
+        coders = [*filter(None, [given.get("coder_columns")])]
+        named, learned = given.get("label_column"), learned_columns("labels")
+        is_told = named or coders
+        # The usual name is found again by itself, unless coders' columns stand beside it.
+        is_usual = learned == [table.find(("label",))] and not model.calibration.multi_label
         columns = Columns(
-            labels=named or learned_columns("labels"),
+            labels=named or (() if coders or is_usual else learned),
             pair=pair_column(model, table, given.get("pair_column")),
             split=split,
             multi_label=model.calibration.multi_label,
             blanks=given.get("blanks"),
             group=table.find(model.columns.get("group", ())),
-            coders=() if named else learned_columns("coders"),
-            votes=() if named else learned_columns("votes"),
-            coder_id=table.find(model.columns.get("coder_id", ())),
+            coders=coders if is_told else learned_columns("coders"),
+            votes=() if is_told else learned_columns("votes"),
+            coder_id=None if coders else table.find(model.columns.get("coder_id", ())),
             weak=table.find(model.columns.get("weak", ())),
             rating=model.is_rating,
+            finds_coders=True,
         )
         return read_for_model(table, columns, model.labels)
 

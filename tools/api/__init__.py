@@ -3,12 +3,13 @@
 from .classifiers import Model, finetune, load
 from .estimator import Classifier
 from .masking import Tokens, mask, tokenize
-from .study import annotate, estimate, evaluate, export, sample
+from .study import agree, annotate, estimate, evaluate, export, sample
 
 __all__ = [
     "Classifier",
     "Model",
     "Tokens",
+    "agree",
     "annotate",
     "estimate",
     "evaluate",

@@ -1,5 +1,6 @@
 """Texts and tables from what a notebook holds: lists, dicts and data frames."""
 
+import glob
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -17,6 +18,15 @@ from ...input_pipeline.tables.table import ARCHIVES, SUFFIXES, Table
 StrPath = str | os.PathLike[str]
 Texts = Any
 """One text, several, or a data frame or file with a column of them."""
+
+
+class Rows(list[dict[str, Any]]):
+    """A list of dicts, as `pandas.DataFrame` and `polars.DataFrame` take it."""
+
+    def to_pandas(self) -> Any:
+        import pandas
+
+        return pandas.DataFrame(self)
 
 
 def texts_of(texts: Texts, text_column: str | None = None) -> list[str]:
@@ -44,6 +54,14 @@ def _names_a_file(text: str) -> bool:
     if suffix not in (*SUFFIXES, *ARCHIVES) or "://" in text.removeprefix("gs://"):
         return False
     return (len(text.split()) == 1 and suffix in SUFFIXES) or os.path.isfile(text)  # noqa: PTH113  (it takes any text)
+
+
+def names_several_files(data: Any) -> bool:
+    """Whether it is a folder, or a glob that matches."""
+    if not isinstance(data, str | os.PathLike):
+        return False
+    name = str(data)
+    return os.path.isdir(name) or ("*" in name and any(glob.iglob(name, recursive=True)))  # noqa: PTH112, PTH207
 
 
 def cells_of(column: Any) -> list[Any]:

@@ -12,20 +12,38 @@ from ...errors import InputError, unknown_name
 from ...input_pipeline.labelled.classes import read_classes
 from ...input_pipeline.storage.paths import PathLike, parse_path
 from ...input_pipeline.tables.grouping import PERIODS
+from ...input_pipeline.tables.raw_posts import open_tables
 from ...input_pipeline.tables.rows import ReadOptions
 from ...input_pipeline.tables.table import Table
 from ...train.export import transformers
 from ...train.inference.predictor import Predictor
 from ...train.model_io.folder import ModelFolder
-from ..actions import study
+from ..actions.estimating import run_estimate
 from ..actions.evaluating import score_tables
-from ..actions.model_tables import with_learned_column
+from ..actions.model_tables import open_for, with_learned_column
+from ..actions.sampling import compare_coders, draw_sheets
 from ..report.shares import notes
 from ..report.terminal import showing_messages
 from .classifiers import Model, predictor_of
-from .frames import StrPath, is_table, listed, table_of, tables_of
+from .frames import Rows, StrPath, is_table, listed, names_several_files, table_of, tables_of
 
 log = logging.getLogger(__name__)
+
+Names = str | Sequence[str] | None
+
+
+class Shares(Rows):
+    """The rows of `estimate`, with what else it found."""
+
+    differences: Rows
+    coefficients: Rows
+    methods: str
+
+
+class Agreement(Rows):
+    """The rows of `agree`. Fill in the `label` of its `disagreements` to settle them."""
+
+    disagreements: Rows
 
 
 @showing_messages()
@@ -42,22 +60,22 @@ def evaluate(
     pair_column: str | None = None,
     split_column: str | None = None,
     blanks: str | None = None,
+    coder_columns: Sequence[str] | None = None,
 ) -> dict[str, Any]:
     """Scores a model on a labelled table, less the rows that it has seen, as the command does."""
     predictor = predictor_of(model)
-    tables = [
-        _table(predictor, each, ReadOptions(text_column))
-        for each in (data, train)
-        if each is not None
-    ]
+    opened, read_options = functools.partial(_table, predictor), ReadOptions(text_column)
+    tables = tables_of(data, read_options, opened)
+    learned = None if train is None else opened(train, read_options)
     named = FinetuneOptions.from_keywords(
         by=by,
         label_column=label_column,
         pair_column=pair_column,
         split_column=split_column,
         blanks=blanks,
+        coder_columns=coder_columns,
     )
-    return score_tables(predictor, tables, vars(named), _path(report), _path(predictions))
+    return score_tables(predictor, tables, learned, vars(named), _path(report), _path(predictions))
 
 
 def export(
@@ -82,17 +100,63 @@ def sample(
     out: StrPath | None = None,
     model: Model | StrPath | None = None,
     random: bool = False,
+    by: Names = None,
+    per: str | None = None,
+    day_first: bool | None = None,
+    coders: Names = None,
+    overlap: int | float | str | None = None,
+    hide: Names = None,
     labelled: Any = None,
     classes: StrPath | None = None,
     init: StrPath | None = None,
     text_column: str | None = None,
     seed: int = 0,
-) -> list[dict[str, Any]]:
-    """Chooses `n` posts to label, and returns them as rows. With `out`, it writes the sheet too."""
+) -> Rows:
+    """Chooses `n` posts to label, and returns them as rows. With `out`, it writes the sheets too.
+
+    With `coders`, the column `sample_coder` says whose each row is.
+    """
     _require_counts(n=n)
     given = {"n": n, "random": random, "classes": classes, "init": init and str(init), "seed": seed}
-    sheet = study.draw_sheet(*_opened(posts, labelled, model, text_column), _path(out), given)
-    return [{column: row.get(column) for column in sheet.columns} for row in sheet.rows]
+    given |= {"coders": coders, "overlap": overlap, "hide": hide} | _grouping(by, per, day_first)
+    sheets = draw_sheets(*_opened(posts, labelled, model, text_column), _path(out), given)
+    return Rows({it: row.get(it) for it in sheet.columns} for sheet in sheets for row in sheet.rows)
+
+
+@showing_messages()
+def agree(
+    sheets: Any,
+    *,
+    out: StrPath | None = None,
+    text_column: str | None = None,
+    label_column: Names = None,
+    coder_columns: Sequence[str] | None = None,
+    coder_id_column: str | None = None,
+    vote_columns: Sequence[str] | None = None,
+    pair_column: str | None = None,
+    multi_label: bool | None = None,
+    blanks: str | None = None,
+    rating: bool = False,
+    label_order: Sequence[str] | None = None,
+    classes: StrPath | None = None,
+) -> Agreement:
+    """Krippendorff's alpha for all the labels, and then for each class."""
+    named = FinetuneOptions.from_keywords(
+        label_column=label_column,
+        coder_columns=coder_columns,
+        coder_id_column=coder_id_column,
+        vote_columns=vote_columns,
+        pair_column=pair_column,
+        multi_label=multi_label,
+        blanks=blanks,
+        rating=rating,
+        label_order=label_order,
+    )
+    tables = _opened(sheets, None, None, text_column)[0]
+    lines, sheet = compare_coders(tables, _path(out), vars(named) | {"classes": classes})
+    found = Agreement(lines)
+    found.disagreements = Rows(sheet.rows)
+    return found
 
 
 @showing_messages()
@@ -101,43 +165,50 @@ def estimate(
     posts: Any,
     labelled: Any,
     *,
-    by: str | Sequence[str] | None = None,
+    by: Names = None,
     per: str | None = None,
     day_first: bool | None = None,
+    differences: bool = False,
+    regress: Names = None,
+    group_column: str | None = None,
+    only: str | None = None,
     assume_random: bool = False,
     weak_column: str | None = None,
+    rating: bool = False,
     classes: StrPath | None = None,
-    out: StrPath | None = None,
+    out: StrPath | Sequence[StrPath] | None = None,
     text_column: str | None = None,
-    label_column: str | Sequence[str] | None = None,
+    label_column: Names = None,
     blanks: str | None = None,
     coder_columns: Sequence[str] | None = None,
+    coder_id_column: str | None = None,
     vote_columns: Sequence[str] | None = None,
-) -> list[dict[str, Any]]:
+) -> Shares:
     """Each class's share with its 95% interval, as a row for each group and class.
 
     `model` is None if the posts have the columns of `predict`, or with `weak_column`.
     """
     if model and weak_column:
         raise InputError("weak_column takes the place of a model; give None as the model")
-    if isinstance(by, list | tuple) and len(by) == 1:
-        (by,) = by
-    if not isinstance(by, str | None):
-        raise InputError(f"by is {by!r}; give one column's name, or join several in a new column")
-    if per not in (None, *PERIODS):
-        raise unknown_name("period", str(per), PERIODS)
     named = FinetuneOptions.from_keywords(
         label_column=label_column,
         blanks=blanks,
         coder_columns=coder_columns,
+        coder_id_column=coder_id_column,
         vote_columns=vote_columns,
     )
-    given = vars(named) | {"by": by, "per": per, "day_first": day_first}
-    given |= {"assume_random": assume_random, "weak_column": weak_column, "classes": classes}
-    found = study.estimate_shares(*_opened(posts, labelled, model, text_column), _path(out), given)
+    given = vars(named) | _grouping(by, per, day_first) | {"rating": rating, "classes": classes}
+    given |= {"differences": differences, "regress": regress, "group_column": group_column}
+    given |= {"assume_random": assume_random, "weak_column": weak_column}
+    given["only"] = None if only is None else str(only)
+    outs = [parse_path(str(it)) for it in (out if isinstance(out, list | tuple) else [out]) if it]
+    found, methods = run_estimate(*_opened(posts, labelled, model, text_column), outs, given)
     for note in notes(found):
         log.info("%s", note)
-    return found.shares
+    shares = Shares(next(iter(found.tables.values())))
+    shares.differences, shares.coefficients = Rows(found.differences), Rows(found.coefficients)
+    shares.methods = methods
+    return shares
 
 
 @showing_messages()
@@ -154,7 +225,7 @@ def annotate(
     timeout: float = ANNOTATION.timeout,
     text_column: str | None = None,
     seed: int = 0,
-) -> list[dict[str, Any]]:
+) -> Rows:
     """Sends the posts to a language model on a server, and returns their rows with its labels."""
     from ...train.annotation.prompt import ChatPrompt
     from ...train.annotation.server import ChatServer  # its client is slow to import
@@ -173,7 +244,7 @@ def annotate(
     annotation.run(workers)
     for line in annotation.summary():
         log.info("%s", line)
-    return list(annotation.rows())
+    return Rows(annotation.rows())
 
 
 def _require_counts(**counts: Any) -> None:
@@ -182,13 +253,26 @@ def _require_counts(**counts: Any) -> None:
             raise InputError(f"{name} is {count!r}; give a whole number above 0")
 
 
+def _grouping(by: Names, per: str | None, day_first: bool | None) -> dict[str, Any]:
+    if per not in (None, *PERIODS):
+        raise unknown_name("period", str(per), PERIODS)
+    return {"by": by, "per": per, "day_first": day_first}
+
+
 def _opened(
     posts: Any, labelled: Any, model: Model | StrPath | None, text_column: str | None
 ) -> tuple[list[Table], list[Table], Predictor | None]:
-    predictor = predictor_of(model) if model else None
-    opened, read_options = functools.partial(_table, predictor), ReadOptions(text_column)
-    sheets = [] if labelled is None else tables_of(labelled, read_options, opened)
-    return tables_of(posts, read_options, opened), sheets, predictor
+    predictor, read_options = predictor_of(model) if model else None, ReadOptions(text_column)
+
+    def opened(data: Any) -> list[Table]:
+        if names_several_files(data):
+            opener = (
+                functools.partial(open_for, predictor.folder.metadata) if predictor else Table.open
+            )
+            return open_tables([str(data)], read_options, opener)
+        return tables_of(data, read_options, functools.partial(_table, predictor))
+
+    return opened(posts), [] if labelled is None else opened(labelled), predictor
 
 
 def _table(predictor: Predictor | None, data: Any, read_options: ReadOptions) -> Table:

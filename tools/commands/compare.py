@@ -68,4 +68,4 @@ def _scored_anew(name: str, arguments: argparse.Namespace) -> "ScoredRows":
     tables = open_each_for(
         predictor.folder.metadata, [arguments.on], options.read_options(arguments)
     )
-    return evaluate_tables(predictor, tables, vars(arguments)).scored_rows()
+    return evaluate_tables(predictor, tables, None, vars(arguments)).scored_rows()

@@ -1,11 +1,12 @@
-"""Estimate each class's share of some posts, with a 95% interval, overall and by group or date.
+"""Estimate each class's share of some posts, or a mean rating, and how groups differ in it.
 
 A plain count of a model's labels is biased. This corrects it by a random sample that you have
 labelled. Leave out MODEL if the posts have the columns of `predict`, or with --weak-column.
 
 examples:
   pragmax estimate classifier posts.csv --labelled random.xlsx --by month --out shares.html
-  pragmax estimate posts.csv --weak-column llm --labelled random.xlsx --json
+  pragmax estimate classifier posts/ --labelled random-*.xlsx --by folder --differences --out a.pdf
+  pragmax estimate posts.csv --weak-column llm --labelled random.xlsx --regress party,date --json
 """
 
 import argparse
@@ -23,39 +24,46 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("inputs", nargs="+", metavar="[MODEL] POSTS", help=help_text)
     help_text = "filled sheets from `sample --random`; those that share a post are its coders"
     parser.add_argument("--labelled", nargs="+", required=True, metavar="SAMPLE", help=help_text)
-    help_text = "a column of groups or dates, or day, week or month if there is a column `date`"
-    parser.add_argument("--by", metavar="C", help=help_text)
-    help_text = "the period for a column of dates (default: by their span)"
-    parser.add_argument("--per", choices=("day", "week", "month"), help=help_text)
-    help_text = "whether 01/02/2024 is the first of February (default: detected)"
-    parser.add_argument("--day-first", action=argparse.BooleanOptionalAction, help=help_text)
+    options.add_grouping(parser, "also estimate for the groups of")
+    help_text = "compare each pair of those groups, and test whether any differ"
+    parser.add_argument("--differences", action="store_true", help=help_text)
+    help_text = "fit a regression on these columns"
+    parser.add_argument("--regress", metavar="C,C…", help=help_text)
+    help_text = "a column such as the author, whose posts are not independent"
+    parser.add_argument("--group-column", metavar="C", help=help_text)
+    parser.add_argument("--only", metavar="L", help="show only this class")
     help_text = "vouch that a sample which was drawn elsewhere is a simple random one"
     parser.add_argument("--assume-random", action="store_true", help=help_text)
     help_text = "a column of another model's labels, in place of MODEL"
     parser.add_argument("--weak-column", metavar="C", help=help_text)
     help_text = "a line for each class; a machine's other answers then count for no class"
     parser.add_argument("--classes", metavar="FILE", help=help_text)
-    parser.add_argument("--json", action="store_true", help="print a line for each group and class")
-    help_text = "write the tables and charts to this new .html file"
-    parser.add_argument("--out", type=options.place, metavar="PAGE", help=help_text)
-    options.add_options(parser, *options.READ_OPTIONS, "label_column", "blanks")
-    options.add_options(parser, "coder_columns", "vote_columns")
+    parser.add_argument("--json", action="store_true", help=options.LINES_HELP)
+    help_text = (
+        "a new page (.html), figure (.pdf, .svg, .png) or table (.csv, .xlsx); may be repeated"
+    )
+    parser.add_argument(
+        "--out", action="append", default=[], type=options.place, metavar="FILE", help=help_text
+    )
+    options.add_options(parser, *options.READ_OPTIONS, *options.CODER_OPTIONS)
 
 
 def run(arguments: argparse.Namespace) -> None:
+    from ..actions.estimating import run_estimate
     from ..actions.model_tables import open_study
-    from ..actions.study import estimate_shares
-    from ..report.shares import notes, print_shares
+    from ..report.shares import notes, print_estimate
 
     model, posts = _model_and_posts(arguments)
     opened = open_study(model, posts, arguments.labelled, options.read_options(arguments))
-    estimate = estimate_shares(*opened, arguments.out, vars(arguments))
-    if arguments.json:
-        for note in notes(estimate):
-            log.info("%s", note)
-        print(*(json.dumps(line, ensure_ascii=False) for line in estimate.shares), sep="\n")
-    else:
-        print_shares(estimate)
+    estimate, methods = run_estimate(*opened, arguments.out, vars(arguments))
+    if not arguments.json:
+        print_estimate(estimate, methods)
+        return
+    for note in notes(estimate):
+        log.info("%s", note)
+    tables = list(estimate.tables.values())
+    for lines in tables[-1:] if estimate.coefficients and not estimate.by else tables:
+        print(*(json.dumps(line, ensure_ascii=False) for line in lines), sep="\n")
 
 
 def _model_and_posts(arguments: argparse.Namespace) -> tuple[str | None, list[str]]:

@@ -17,7 +17,8 @@ log = logging.getLogger(__name__)
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_model(parser)
-    parser.add_argument("file", type=options.place, metavar="FILE", help=options.TABLE_HELP)
+    help_text = f"{options.TABLE_HELP}; give several to join them"
+    parser.add_argument("file", nargs="+", type=options.place, metavar="FILE", help=help_text)
     parser.add_argument("--json", action="store_true", help="print the scores as JSON")
     help_text = "the table that the model learned from, for a TF-IDF baseline"
     parser.add_argument("--train", type=options.place, metavar="FILE", help=help_text)
@@ -25,9 +26,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--report", type=options.place, metavar="FILE", help=help_text)
     help_text = "write the scored rows to this new table, likely wrong labels first"
     parser.add_argument("--predictions", type=options.place, metavar="FILE", help=help_text)
-    options.add_options(
-        parser, *options.READ_OPTIONS, *options.LABEL_OPTIONS, "by", precision="float32"
-    )
+    options.add_options(parser, *options.READ_OPTIONS, *options.LABEL_OPTIONS, "coder_columns")
+    options.add_options(parser, "by", precision="float32")
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -38,11 +38,12 @@ def run(arguments: argparse.Namespace) -> None:
     from ..report.scores import print_scores
 
     model = open_model(arguments.model, unfinished=arguments.unfinished)
-    paths = [path for path in (arguments.file, arguments.train) if path]
+    paths = [*dict.fromkeys(arguments.file), *filter(None, [arguments.train])]
     tables = open_each_for(model.metadata, paths, options.read_options(arguments))
+    train = tables.pop() if arguments.train else None
     predictor = Predictor(model, arguments.precision)
     scores = score_tables(
-        predictor, tables, vars(arguments), arguments.report, arguments.predictions
+        predictor, tables, train, vars(arguments), arguments.report, arguments.predictions
     )
     if arguments.json:
         log.info(scores["method"])

@@ -4,9 +4,11 @@ import collections
 import dataclasses
 from typing import Any, Self
 
+from ...input_pipeline.labelled.coder_sheets import cells_with_votes, vote_columns
 from ...input_pipeline.labelled.examples import LabelledData, RowId
+from ...input_pipeline.labelled.sheets import CODER
 from ...input_pipeline.storage.paths import PathLike
-from ...input_pipeline.tables.grouping import Groups, group_column, groups_of
+from ...input_pipeline.tables.grouping import Groups, cell_reader, group_column, groups_of
 from ...input_pipeline.tables.rows import Row, distinct
 from ...input_pipeline.tables.writer import all_columns, write_table
 from ...input_pipeline.text.normalize import normalize
@@ -36,12 +38,17 @@ class SourceRows:
         groups = None
         if by:
             named = {number: group_column(table, by) for number, table in tables.items()}
-            cells = [found[key].text(named[key.table][0]) for key in wanted]
+            readers = {n: cell_reader(tables[n], column) for n, (column, _) in named.items()}
+            cells = [readers[key.table](found[key]) for key in wanted]
             groups = groups_of(cells, *next(iter(named.values())))
         rows = [
-            [found[key], *judgements[key.table, it.text, it.pair]] for key, it in wanted.items()
+            [found[key]._replace(cells=cells_with_votes(it, found[key].cells))]
+            + judgements[key.table, it.text, it.pair]
+            for key, it in wanted.items()
         ]
         columns = all_columns(tables.values())
+        if votes := vote_columns(scored.examples):
+            columns = {name: kind for name, kind in columns.items() if name != CODER} | votes
         has_coders = any(example.votes for example in scored.examples)
         if has_coders and not any(table.find(("label",)) for table in tables.values()):
             columns |= {"label": {str}}  # for corrections, which override the coders

@@ -1,162 +1,254 @@
-"""Shows the shares that `estimate` found, in a terminal and as a page with charts."""
+"""Shows what `estimate` found: in a terminal, on a page, as a figure or as tables."""
 
 import collections
-import datetime
-import math
-from typing import Any
+import itertools
+import logging
+import textwrap
+from collections.abc import Sequence
 
-from ... import __version__
+from ...errors import InputError
 from ...input_pipeline.storage.paths import PathLike
-from ...input_pipeline.tables.grouping import BLANK
-from ...train.evaluation.prevalence import LABELS_ALONE, MODEL_ALONE, PPI
-from ...train.study.shares import Estimate
+from ...input_pipeline.tables.writer import SUFFIXES, write_table, write_workbook
+from ...train.estimation.shares import LABELS_ALONE, MODEL_ALONE, PPI
+from ...train.study.covariates import INTERCEPT
+from ...train.study.findings import SIGNIFICANT, Estimate, Line
+from . import study_charts
 from .templates import write_page
 from .terminal import print_table, printable
 
-_TOPS = (0.02, 0.04, 0.08, 0.12, 0.2, 0.4, 0.6, 0.8, 1)  # of an axis, each in four round steps
+log = logging.getLogger(__name__)
+
+PAGES, FIGURES = (".html", ".htm"), (".pdf", ".svg", ".png")
+_MAX_CHARTS, _MAX_ROWS = 40, 120  # of a figure or a page, and of a chart
+_PAIRS_PRINTED, _PAIRS_ON_A_PAGE = 15, 5000
 _MARKS = {PPI: "", LABELS_ALONE: "*", MODEL_ALONE: "**"}
 _MEANINGS = {
-    LABELS_ALONE: "Shares that rest on the labels alone, as the model could not narrow them",
-    MODEL_ALONE: "Shares that are only the model's guess, as no post of their group is labelled",
+    LABELS_ALONE: "that rest on the labels alone, as the model could not narrow them",
+    MODEL_ALONE: "that are only the model's guess, as no post of their group is labelled",
 }
 
+Rows = list[tuple[str, ...]]
 
-def print_shares(estimate: Estimate) -> None:
+
+def require_new_files(paths: Sequence[PathLike], tables: Sequence[str]) -> None:
+    """Each of the further `tables` gets a file of its own, unless it has a sheet in a workbook."""
+    for path in paths:
+        if path.suffix.lower() not in (*PAGES, *FIGURES, *SUFFIXES):
+            endings = ", ".join((PAGES[0], *FIGURES, *SUFFIXES))
+            raise InputError(f"cannot write {path}; end its name in {endings}")
+        has_more = path.suffix.lower() in {*SUFFIXES} - {".xlsx"}
+        for file in (path, *(_beside(path, table) for table in tables if has_more)):
+            if file.exists():
+                raise InputError(f"{file} already exists; choose another --out")
+
+
+def require_drawable(classes: int, groups: Sequence[str], period: str | None) -> None:
+    series = len({group.rpartition(study_charts.AND)[0] for group in groups}) if period else 1
+    if groups and classes * series > _MAX_CHARTS:
+        raise InputError(
+            f"a figure holds {_MAX_CHARTS} charts, not {classes * series:,}; name one class with "
+            "--only, or choose fewer groups"
+        )
+    if not period and (rows := len(groups) or classes) > _MAX_ROWS:
+        raise InputError(f"a figure holds {_MAX_ROWS} rows, not {rows:,}; write a .csv instead")
+
+
+def print_estimate(estimate: Estimate, methods: str) -> None:
     print(_opening(estimate))
-    for rows in filter(None, (_overall_rows(estimate), _group_rows(estimate))):
-        print()
-        print_table(rows)
+    pairs, left_out = _difference_rows(estimate, _PAIRS_PRINTED)
+    sections = [
+        ([], _overall_rows(estimate)),
+        ([], _group_rows(estimate)),
+        ([*_joint_tests(estimate), *filter(None, [left_out])], pairs),
+        ([], _coefficient_rows(estimate)),
+    ]
+    for sentences, rows in (section for section in sections if any(section)):
+        print("", *map(printable, sentences), sep="\n")
+        if rows:
+            print_table(rows)
     print("", *map(printable, notes(estimate)), sep="\n")
+    print(
+        "\nFor a methods section:",
+        textwrap.fill(printable(methods), 100, break_on_hyphens=False),
+        sep="\n",
+    )
 
 
-def write_shares(path: PathLike, estimate: Estimate, source: str) -> None:
-    overall, grouped = _split(estimate)
-    panels = {
-        label: _panel([line for line in grouped if line["label"] == label], estimate)
-        for label in (total["label"] for total in overall if grouped)
-    }
+def write_estimate(path: PathLike, estimate: Estimate, methods: str) -> None:
+    suffix, written = path.suffix.lower(), [path]
+    tables = {name: list(map(_flat, lines)) for name, lines in estimate.tables.items()}
+    if suffix in PAGES:
+        _write_page(path, estimate, methods)
+    elif suffix in FIGURES:
+        from .figures import write_figure  # slow to import
+
+        charts = [*study_charts.group_charts(estimate), *study_charts.difference_charts(estimate)]
+        charts += study_charts.coefficient_charts(estimate)
+        write_figure(path, charts or [study_charts.overall_chart(estimate)])
+    elif suffix == ".xlsx":
+        write_workbook(path, tables | {"methods": [{"methods": methods}]})
+    else:
+        written += [_beside(path, name) for name in list(tables)[1:]]
+        for file, rows in zip(written, tables.values(), strict=True):
+            write_table(file, {key: {type(row[key]) for row in rows} for key in rows[0]}, rows)
+    log.info("wrote %s", " and ".join(map(str, written)))
+
+
+def notes(estimate: Estimate) -> list[str]:
+    counts = collections.Counter(line["method"] for line in estimate.shares)
+    kind = "Means" if estimate.is_rating else "Shares"
+    marked = [
+        f"{_MARKS[method]} {kind} {meaning}: {counts[method]:,} of {counts.total():,}"
+        for method, meaning in _MEANINGS.items()
+        if counts[method]
+    ]
+    if more := estimate.overall[0]["more_labels"]:
+        marked.append(f"About {more:,} more random labels would halve every overall interval.")
+    elif more == 0:
+        marked.append(f"Every post is labelled, so the {kind.lower()} are exact.")
+    return [*marked, *estimate.findings]
+
+
+def _write_page(path: PathLike, estimate: Estimate, methods: str) -> None:
+    from .figures import as_svg  # slow to import
+
+    def drawn(charts: Sequence[study_charts.Chart]) -> list[str]:
+        fitting = [it for it in charts if it.period or len(it.points) <= _MAX_ROWS][:_MAX_CHARTS]
+        if len(fitting) < len(charts):
+            log.info("charts that are too many or too long to draw: %d", len(charts) - len(fitting))
+        return list(map(as_svg, fitting))
+
+    pairs, left_out = _difference_rows(estimate, _PAIRS_ON_A_PAGE)
     write_page(
         path,
         "shares.html",
         estimate=estimate,
         opening=_opening(estimate),
-        overall=_panel(overall, None),
-        panels=panels,
-        overall_rows=_overall_rows(estimate),
-        group_rows=_group_rows(estimate),
+        overall=(drawn([study_charts.overall_chart(estimate)]), _overall_rows(estimate)),
+        groups=(drawn([*study_charts.group_charts(estimate)]), _group_rows(estimate)),
+        differences=(drawn([*study_charts.difference_charts(estimate)]), pairs),
+        joint_tests=[*_joint_tests(estimate), *filter(None, [left_out])],
+        terms=(drawn([*study_charts.coefficient_charts(estimate)]), _coefficient_rows(estimate)),
         notes=notes(estimate),
-        methods=_methods(estimate, source),
+        methods=methods,
     )
 
 
-def notes(estimate: Estimate) -> list[str]:
-    more = _split(estimate)[0][0]["more_labels"]
-    halving = (
-        f"About {more:,} more random labels would halve every overall interval."
-        if more
-        else "Every post is labelled, so the shares are exact."
-    )
-    counts = collections.Counter(line["method"] for line in estimate.shares)
-    marked = (
-        f"{_MARKS[method]} {meaning}: {counts[method]:,} of {counts.total():,}"
-        for method, meaning in _MEANINGS.items()
-        if counts[method]
-    )
-    return [*marked, halving, *estimate.findings]
+def _beside(path: PathLike, table: str) -> PathLike:
+    return path.with_name(f"{path.stem}-{table}{path.suffix}")
 
 
-def _methods(estimate: Estimate, source: str) -> str:
-    """A paragraph for a paper."""
-    counts = collections.Counter(line["method"] for line in estimate.shares)
-    sample = f"a simple random sample of {estimate.labelled:,} labelled posts"
-    opening = (
-        f"We estimated each class's share of {estimate.posts:,} posts with pragmax {__version__}"
-    )
-    if counts[PPI]:
-        sentences = [
-            f"{opening}, by prediction-powered inference (PPI++; Angelopoulos, Duchi and Zrnic, "
-            f"2023). The answers for all the posts came from {estimate.source}, and were corrected "
-            f"by their errors on {sample}."
-        ]
-    else:
-        sentences = [f"{opening}, as its share of {sample}. No model's answers were used for this."]
-    sentences += [source] if counts[PPI] and source else []
-    if counts[PPI] and counts[LABELS_ALONE]:
-        sentences.append(
-            f"For {counts[LABELS_ALONE]:,} of the {counts.total():,} shares, the model could not "
-            "narrow the interval, and the labels alone were used."
-        )
-    if counts[MODEL_ALONE]:
-        sentences.append(
-            f"For {counts[MODEL_ALONE]:,} shares, the group had no labelled post, and the model's "
-            "uncorrected guess is shown."
-        )
-    if estimate.disputed:
-        sentences.append(
-            f"On the {estimate.disputed:,} posts where the coders disagreed, each label counted by "
-            "its share of the votes."
-        )
-    sentences.append(
-        "The 95% intervals are Wilson intervals at the effective sample size, with a "
-        "finite-population correction, so they describe these posts and no wider population. They "
-        "take the sample's labels as true, and each holds for one class and one group."
-    )
-    return " ".join(sentences)
-
-
-def _split(estimate: Estimate) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
-    overall = [line for line in estimate.shares if line["group"] is None]
-    return overall, estimate.shares[len(overall) :]
+def _flat(line: Line) -> Line:
+    if "labels_alone" not in line:
+        return line
+    names = "labels_alone", "labels_alone_low", "labels_alone_high"
+    return line | dict(zip(names, line["labels_alone"] or [None] * 3, strict=True))
 
 
 def _opening(estimate: Estimate) -> str:
+    kind, (posts, labelled, *_) = (
+        "mean ratings" if estimate.is_rating else "shares",
+        estimate.sampling,
+    )
     return (
-        f"The shares of {estimate.posts:,} posts, from {printable(estimate.source)}, corrected by "
-        f"{estimate.labelled:,} labelled posts. In brackets are 95% intervals."
+        f"The {kind} of {posts:,} posts, from {printable(estimate.source)}, corrected by "
+        f"{labelled:,} labelled posts. In brackets are 95% intervals."
     )
 
 
-def _overall_rows(estimate: Estimate) -> list[tuple[str, ...]]:
+def _overall_rows(estimate: Estimate) -> Rows:
     rows = [
         (
             line["label"],
-            _ranged(line),
-            _percentages(*line["labels_alone"]),
-            f"{line['plain_count']:.1%}",
+            _marked(line, estimate),
+            _ranged(line["labels_alone"], estimate),
+            format(line["plain_count"], ".2f" if estimate.is_rating else ".1%"),
         )
-        for line in _split(estimate)[0]
+        for line in estimate.overall
     ]
-    return [("label", "share", "from the labels alone", "plain count"), *rows]
+    value, plain = ("mean", "plain mean") if estimate.is_rating else ("share", "plain count")
+    return [("label", value, "from the labels alone", plain), *rows]
 
 
-def _group_rows(estimate: Estimate) -> list[tuple[str, ...]]:
-    overall, grouped = _split(estimate)
-    starts = range(0, len(grouped), len(overall))
+def _group_rows(estimate: Estimate) -> Rows:
     rows = [
-        (row[0]["group"], f"{row[0]['posts']:,}", f"{row[0]['labelled']:,}", *map(_ranged, row))
-        for row in (grouped[start : start + len(overall)] for start in starts)
+        (
+            group,
+            f"{lines[0]['posts']:,}",
+            f"{lines[0]['labelled']:,}",
+            *(_marked(it, estimate) for it in lines),
+        )
+        for group, own in itertools.groupby(estimate.grouped, lambda line: line["group"])
+        if (lines := list(own))
     ]
-    name = {"week": "week from"}.get(estimate.period or "") or estimate.period or estimate.by or ""
-    return rows and [(name, "posts", "labelled", *(line["label"] for line in overall)), *rows]
+    name = estimate.by or ""
+    if estimate.period and " and " not in name:
+        name = {"week": "week from"}.get(estimate.period, estimate.period)
+    return rows and [(name, "posts", "labelled", *(it["label"] for it in estimate.overall)), *rows]
 
 
-def _ranged(line: dict[str, Any]) -> str:
-    return _percentages(line["share"], line["low"], line["high"]) + _MARKS[line["method"]]
+def _joint_tests(estimate: Estimate) -> list[str]:
+    verdicts = {True: "the groups differ", False: "no difference between the groups is shown"}
+    return [
+        f"{test['label']}: {verdicts[test['p'] < SIGNIFICANT]} "
+        f"(χ²({test['freedom']}) = {test['chi_square']:.1f}, p {_p(test['p'], '= ')})."
+        for test in estimate.joint_tests
+    ]
 
 
-def _percentages(share: float, low: float, high: float) -> str:
-    return f"{share:.1%} ({100 * low:.1f}–{100 * high:.1f})"
+def _difference_rows(estimate: Estimate, most: int) -> tuple[Rows, str]:
+    """If there are more than the `most`, the clearest, with a sentence that says so."""
+    lines, said = estimate.differences, ""
+    if len(lines) > most:
+        clear = [line for line in lines if line["p"] < SIGNIFICANT]
+        shown = f"The {most:,} clearest follow, and " if clear[most:] else ""
+        said = (
+            f"Of the {len(lines):,} differences, {len(clear):,} have p < {SIGNIFICANT}. "
+            f"{shown}--out tables.xlsx has them all."
+        )
+        lines = sorted(clear, key=lambda line: line["unadjusted_p"])[:most]
+    unit, digits, name = (
+        (1, 2, "difference") if estimate.is_rating else (100, 1, "difference in points")
+    )
+    rows = [
+        (
+            *(line["group"], line["other_group"], line["label"]),
+            "{:+.{n}f} ({:+.{n}f} to {:+.{n}f})".format(
+                *(unit * line[field] for field in ("difference", "low", "high")), n=digits
+            ),
+            _p(line["p"]),
+        )
+        for line in lines
+    ]
+    return rows and [("group", "less", "label", name, "adjusted p"), *rows], said
 
 
-def _panel(lines: list[dict[str, Any]], by: Estimate | None) -> dict[str, Any]:
-    """One chart. Periods lie at their own distances in time, from 0 to 1."""
-    in_time = bool(by and by.period)
-    lines = [line for line in lines if not (in_time and line["group"] == BLANK)]
-    highest = max((max(line["high"], line["plain_count"]) for line in lines), default=1)
-    points = [line | {"name": line["group"] if by else line["label"]} for line in lines]
-    if in_time and points:
-        days = [datetime.date.fromisoformat(f"{it['name']}-01"[:10]).toordinal() for it in points]
-        for point, day in zip(points, days, strict=True):
-            point["x"] = (day - days[0]) / (days[-1] - days[0]) if len(days) > 1 else 0.5
-    top = next(top for top in _TOPS if top >= highest or math.isclose(top, 1))
-    return {"points": points, "top": top, "in_time": in_time}
+def _coefficient_rows(estimate: Estimate) -> Rows:
+    name, fields = "odds ratio", ("odds_ratio", "odds_ratio_low", "odds_ratio_high")
+    if estimate.is_rating:
+        name, fields = "coefficient", ("coefficient", "low", "high")
+    rows = [
+        (
+            *(study_charts.term_name(line), line["label"]),
+            "{:#.3g} ({:#.3g} to {:#.3g})".format(*(line[field] for field in fields)),
+            _p(line["p"]),
+        )
+        for line in estimate.coefficients
+        if line["term"] != INTERCEPT
+    ]
+    return rows and [("term", "label", name, "p"), *rows]
+
+
+def _p(p: float, sign: str = "") -> str:
+    return "< 0.001" if p < 0.001 else f"{sign}{p:.3f}"
+
+
+def _marked(line: Line, estimate: Estimate) -> str:
+    return _ranged((line["share"], line["low"], line["high"]), estimate) + _MARKS[line["method"]]
+
+
+def _ranged(numbers: Sequence[float], estimate: Estimate) -> str:
+    value, low, high = numbers
+    if estimate.is_rating:
+        return f"{value:.2f} ({low:.2f} to {high:.2f})"
+    return f"{value:.1%} ({100 * low:.1f}–{100 * high:.1f})"

@@ -14,19 +14,19 @@ RowMask = Bool[np.ndarray, "rows"]
 _LEAST_OTHERS = 20
 
 
-def drawn_as(method: str, labelled: LabelledData) -> RowMask:
+def drawn_as(labelled: LabelledData, *methods: str) -> RowMask:
     drawn = {
         RowId(place, number)
         for place, table in enumerate(labelled.tables)
         if table.find(DRAW_COLUMNS[:1])
         for number, draw in enumerate(draws_in(table))
-        if draw and draw.method == method
+        if draw and draw.method in methods
     }
     return np.array([example.id in drawn for example in labelled.examples], bool)
 
 
 def picked_as_hard(labelled: LabelledData) -> RowMask:
-    return drawn_as(UNCERTAIN, labelled)
+    return drawn_as(labelled, UNCERTAIN)
 
 
 def counted_rows(hard: RowMask) -> list[int]:

@@ -9,7 +9,7 @@ from jaxtyping import Float
 
 from .bootstrap import Groups, PairedDifference, Resampled, Weights, bootstrap, interval
 from .calibration import LabelIds
-from .prevalence import wilson_interval
+from .wilson import wilson_interval
 
 _OVER_CHANCE = (0.5, 99.5)  # at 95%, one table of random labels in forty would seem learnable
 _FEW = 10  # right or wrong answers, below which resampling understates the doubt

@@ -10,7 +10,7 @@ from ...input_pipeline.corpus.tone import MIN_POSTS, TOPIC
 from ...input_pipeline.labelled.classes import summary
 from ...input_pipeline.labelled.data_report import DataReport
 from ...input_pipeline.labelled.giveaways import kept_cues
-from ...input_pipeline.labelled.sheets import RANDOM
+from ...input_pipeline.labelled.sheets import RANDOM, STRATIFIED
 from ...input_pipeline.labelled.votes import is_tied
 from ...input_pipeline.storage.paths import short_name
 from ..config import TrainConfig
@@ -183,7 +183,7 @@ def _cautions(plan: TrainingPlan) -> Iterator[str]:
         yield f"Posts whose votes are tied, so that a lot settles what is scored: {ties:,}"
     if weak and not all(example.weak_label for example in labelled.examples):
         yield "The other model is not scored, as it has not labelled all of your rows"
-    if labelled.examples and drawn_as(RANDOM, labelled)[splits.final.train].any():
+    if labelled.examples and drawn_as(labelled, RANDOM, STRATIFIED)[splits.final.train].any():
         yield "A random sample that this model learns from cannot serve `estimate` with it"
     if labelled.examples and (unscored := splits.seen_before):
         yield f"Rows that a model has seen, or their near copies, not scored: {unscored:,}"

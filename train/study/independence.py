@@ -1,6 +1,7 @@
 """Whether a model answers the sample as it answers the other posts, which PPI++ rests on."""
 
 import itertools
+import math
 
 import numpy as np
 import scipy.special
@@ -16,7 +17,9 @@ _BY_CHANCE = 1e-4  # how seldom a sound sample may fail each check
 def why_unusable(learned: Bool[np.ndarray, "posts"], sample: RandomSample, model: str) -> str:
     """Nothing if the sample meets training posts as often as the posts hold them, as it should."""
     met, size = int(learned[sample.positions].sum()), len(sample.votes)
-    overlap = scipy.stats.hypergeom(len(learned), int(learned.sum()), size)
+    rates = np.bincount(sample.strata, learned) / np.bincount(sample.strata)
+    expected = rates[sample.strata[sample.positions]].mean() * len(learned)
+    overlap = scipy.stats.hypergeom(len(learned), math.ceil(expected - 1e-6), size)
     if overlap.cdf(met) < _BY_CHANCE:
         return f"{model} learned from many of the other posts, and was kept from the sample's"
     if overlap.sf(met - 1) >= _BY_CHANCE:
@@ -35,6 +38,7 @@ def why_unusable(learned: Bool[np.ndarray, "posts"], sample: RandomSample, model
 def require_typical(
     on_sample: Float[np.ndarray, "measures"],
     on_posts: Float[np.ndarray, "measures"],
+    size: float,
     sample: RandomSample,
     model: str,
 ) -> None:
@@ -43,7 +47,7 @@ def require_typical(
     Hoeffding's bound holds for any such measure, however rare its class.
     """
     first, second = (np.stack([means, 1 - means]).clip(1e-9) for means in (on_sample, on_posts))
-    surprise = len(sample.votes) * scipy.special.rel_entr(first, second).sum(axis=0).max()
+    surprise = size * scipy.special.rel_entr(first, second).sum(axis=0).max()
     if surprise > np.log(2 * len(on_posts) / _BY_CHANCE):
         raise InputError(
             f"the answers from {model} are too different on the posts in {sample.name} from those "

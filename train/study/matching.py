@@ -52,7 +52,7 @@ def _as_drawn(
 ) -> list[list[int]] | None:
     """None if the posts are no longer in the order from which the rows were drawn."""
     numbers = [row.draw.number for row in rows if row.draw]
-    order = stream.positions(len(population), max(numbers))
+    order = population.drawn(stream, max(numbers))
     drawn = [order[number - 1] for number in numbers]
     changed = [
         (row, position)
@@ -65,7 +65,7 @@ def _as_drawn(
         return [[position] for position in drawn]
 
     found = _by_text(strays, population)  # a row that is no post at all is the plainer fault
-    ranks = np.argsort(stream.positions(len(population), len(population))) + 1
+    ranks = np.argsort(population.drawn(stream, len(population))) + 1
     pairs = zip(strays, found, strict=True)
     single = {
         row.draw.number: ranks[copies[0]] for row, copies in pairs if row.draw and len(copies) == 1

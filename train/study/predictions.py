@@ -15,7 +15,7 @@ from ...input_pipeline.labelled.classes import MAX_CLASSES
 from ...input_pipeline.labelled.examples import LabelledData, fold_label
 from ...input_pipeline.labelled.machine_labels import probability_reader
 from ...input_pipeline.labelled.ratings import as_number
-from ...input_pipeline.labelled.weak_labels import label_finder, other_classes
+from ...input_pipeline.labelled.weak_labels import label_finder, other_classes, rating_in
 from ...input_pipeline.tables.rows import Row, RowError, fold_header
 from ...input_pipeline.tables.table import Table
 from .provenance import IN_TRAINING, NO, PREDICTED_BY, YES, Provenance, newest_column
@@ -23,13 +23,16 @@ from .provenance import IN_TRAINING, NO, PREDICTED_BY, YES, Provenance, newest_c
 if TYPE_CHECKING:
     from ..inference.predictor import Predictor
 
-_PREDICTION = "prediction"
+_PREDICTION, RATING = "prediction", "rating"
+_ANSWER = re.compile(
+    rf"({_PREDICTION}|because|label_probability|{PREDICTED_BY}|{IN_TRAINING})(_\(\d+\))?"
+)
 _SURVEYED, _ROUNDING = 1000, 0.05  # rows, and the most by which a spreadsheet rounds a probability
 _COMPARED, _TOLERANCE = 32, 0.03  # rows, and the mean difference that `--fast` may make
 
 
 class PredictedRows(NamedTuple):
-    probabilities: Float[np.ndarray, "posts labels"]  # all 0 where there is no answer
+    probabilities: Float[np.ndarray, "posts labels"]  # or ratings; without an answer, 0 or NaN
     chosen: Bool[np.ndarray, "posts labels"]  # what a plain count would count
 
 
@@ -147,13 +150,44 @@ class WeakColumn:
         return PredictedRows(probabilities, chosen)
 
 
+@dataclasses.dataclass(frozen=True)
+class RatingColumn:
+    """A rater's answers, from `predict` or from another model."""
+
+    column: str = _PREDICTION
+    name: str = "the stored predictions"
+    labels: Sequence[str] = (RATING,)
+
+    @classmethod
+    def in_table(cls, table: Table) -> Self | None:
+        """None unless `predict` wrote ratings there."""
+        rows = list(itertools.islice(table.rows(), _SURVEYED))
+        cells = [cell for row in rows if (cell := row.text(table.find((_PREDICTION,))).strip())]
+        if not cells or _labels_in(answer_columns(table)) or None in map(rating_in, cells):
+            return None
+        column = newest_column(table, PREDICTED_BY)
+        return cls(name=next(filter(None, (row.text(column) for row in rows)), cls.name))
+
+    def are_in(self, table: Table) -> bool:
+        return bool(table.find((self.column,)))
+
+    def in_training(self, table: Table, rows: Sequence[Row]) -> list[bool | None]:
+        return WeakColumn(self.labels, self.column).in_training(table, rows)
+
+    def of(self, table: Table, rows: Sequence[Row]) -> PredictedRows:
+        column = table.require((self.column,), "weak")
+        ratings = np.array([[rating_in(row.text(column))] for row in rows], float)
+        return PredictedRows(ratings, ~np.isnan(ratings))
+
+
 class ModelPredictions:
     """Rows that hold this model's own predictions are not predicted again."""
 
     def __init__(self, predictor: "Predictor", sample: LabelledData) -> None:
         from ..model_io.seen_rows import seen_rows  # it needs JAX
 
-        self._predictor, self._stored = predictor, StoredPredictions(predictor.labels)
+        self._predictor, self._is_rating = predictor, predictor.folder.metadata.is_rating
+        self._stored = RatingColumn() if self._is_rating else StoredPredictions(predictor.labels)
         self._provenance = Provenance(predictor, seen_rows(predictor.folder, sample).all)
         self._is_alike: dict[int, bool] = {}
 
@@ -163,7 +197,7 @@ class ModelPredictions:
 
     @property
     def labels(self) -> Sequence[str]:
-        return self._predictor.labels
+        return self._stored.labels
 
     def in_training(self, table: Table, rows: Sequence[Row]) -> list[bool | None]:
         return self._provenance.in_training([row.text(table.text_column) for row in rows])
@@ -171,6 +205,10 @@ class ModelPredictions:
     def of(self, table: Table, rows: Sequence[Row]) -> PredictedRows:
         is_stored = self._stored.are_in(table) and self._wrote(table, rows)
         return self._stored.of(table, rows) if is_stored else self._predicted(table, rows)
+
+    def are_stored(self, table: Table) -> bool:
+        rows = list(itertools.islice(table.rows(), _COMPARED))
+        return self._stored.are_in(table) and self._wrote(table, rows)
 
     def _wrote(self, table: Table, rows: Sequence[Row]) -> bool:
         """A file that does not name its model is known by the answers in its first rows."""
@@ -180,7 +218,7 @@ class ModelPredictions:
             first = rows[:_COMPARED]
             stored, fresh = self._stored.of(table, first), self._predicted(table, first)
             differences = np.abs(stored.probabilities - fresh.probabilities).max(axis=1)
-            self._is_alike[id(table)] = bool(differences.mean() < _TOLERANCE)
+            self._is_alike[id(table)] = bool(np.nan_to_num(differences).mean() < _TOLERANCE)
         return self._is_alike[id(table)]
 
     def _predicted(self, table: Table, rows: Sequence[Row]) -> PredictedRows:
@@ -189,8 +227,23 @@ class ModelPredictions:
         predictor.check_pairs(bool(pair))
         texts = [row.text(table.text_column) for row in rows]
         outputs = predictor.predict(texts, [row.text(pair) for row in rows] if pair else None)
+        if self._is_rating:
+            return PredictedRows(outputs, ~np.isnan(outputs))
         chosen = predictor.calibration.chosen(outputs) & ~np.isnan(outputs)
         return PredictedRows(np.nan_to_num(outputs).astype(float), chosen)
+
+
+def answer_columns(table: Table) -> list[str]:
+    """Those that `predict` or `finetune` wrote."""
+    if not table.find((_PREDICTION,)):
+        return []
+    after = itertools.dropwhile(lambda name: fold_header(name) != _PREDICTION, table.columns)
+    labels = _labels_in(after) or _labels_in(table.columns)
+    return [
+        name
+        for name in table.columns
+        if _ANSWER.fullmatch(fold_header(name)) or (_labels_in([name]) and name[2:] in labels)
+    ]
 
 
 def _labels_in(columns: Iterable[str]) -> list[str]:

@@ -4,7 +4,8 @@ import collections
 import dataclasses
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+import statistics
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -12,8 +13,9 @@ from jaxtyping import Float, Int
 
 from ...errors import InputError
 from ...input_pipeline.labelled.examples import Example, LabelledData, RowId, fold_label
-from ...input_pipeline.labelled.sheets import RANDOM, Stream, draws_in
+from ...input_pipeline.labelled.sheets import FINAL, Draw, Stream, coder_of, draws_in
 from ...input_pipeline.labelled.votes import folded_votes
+from ...input_pipeline.tables.grouping import Grouping
 from ...input_pipeline.tables.table import Table
 from ...input_pipeline.text.normalize import normalize
 from .matching import SampledRow, find_posts
@@ -29,6 +31,7 @@ class _Judgement(NamedTuple):
     position: int
     votes: tuple[Vote, ...]
     is_correction: bool
+    coder: str
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,6 +39,9 @@ class RandomSample:
     name: str
     votes: dict[int, list[Vote]]  # for each post, by its position, in order
     streams: set[Stream | None]  # None if the user vouches for some rows
+    grouping: Grouping | None  # within whose groups it was drawn
+    strata: Int[np.ndarray, "posts"]
+    settled: int  # posts with a correction
     findings: list[str]
 
     @classmethod
@@ -48,19 +54,28 @@ class RandomSample:
         }
         rows = [every[example.id] for example in sheets.examples]
         require_random(rows, len(population), assume_random=assume_random)
-        positions = find_posts(rows, population)
+        grouping = grouping_of(rows, population)
+        positions, strata = find_posts(rows, population), population.group_numbers(grouping)
+        for (post, draw), size in zip(rows, np.bincount(strata)[strata[positions]], strict=True):
+            _require_group_size(post, draw, [size])
         invisible = [row for row in every.values() if _is_invisible(row.post.text)]
-        _refuse_skips([*rows, *invisible])
+        excused = [*invisible, *_not_reached(every.values(), rows)]
+        _refuse_skips(rows, excused, {*positions}, population)
         _refuse_sorted_labels(sheets, rows)
+        if missed := strata.max() + 1 - len(np.unique(strata[positions])):
+            raise InputError(
+                f"the sample was drawn within {strata.max() + 1:,} groups, and {missed:,} of them "
+                "have no label yet; label more of its rows, from the top"
+            )
 
         by_sheet = [collections.Counter[_Judgement]() for _ in sheets.tables]
         for example, position in zip(sheets.examples, positions, strict=True):
-            judgement = _Judgement(
-                position, _votes_of(example, sheets.multi_label), example.is_corrected
-            )
+            cast = _votes_of(example, sheets.multi_label)
+            judgement = _Judgement(position, cast, example.is_corrected, example.coder)
             by_sheet[example.id.table][judgement] += 1
         distinct = [sheet for n, sheet in enumerate(by_sheet) if sheet not in by_sheet[:n]]
         votes, overruled = _gathered(sum(distinct, collections.Counter()))
+        settled = len({it.position for sheet in distinct for it in sheet if it.is_correction})
         counts = {
             **{f"Rows of the sample with {why}, left out": n for why, n in sheets.dropped.items()},
             "Sheets that repeat another's labels exactly, left out": len(by_sheet) - len(distinct),
@@ -75,7 +90,7 @@ class RandomSample:
         if None in streams:
             findings.append("That the sample is random was assumed, as it does not record its draw")
         name = ", ".join(dict.fromkeys(table.path.name for table in sheets.tables))
-        return cls(name, votes, streams, findings)
+        return cls(name, votes, streams, grouping, strata, settled, findings)
 
     @property
     def positions(self) -> Int[np.ndarray, "labelled"]:
@@ -88,6 +103,10 @@ class RandomSample:
             for label, count in collections.Counter(itertools.chain(*votes)).items():
                 row[columns[label]] = count / len(votes)
         return shares
+
+    def mean_ratings(self) -> Float[np.ndarray, "labelled"]:
+        of_posts = (map(float, itertools.chain(*votes)) for votes in self.votes.values())
+        return np.array([*map(statistics.fmean, of_posts)])
 
 
 def sampled_rows(sheet: Table) -> Iterator[SampledRow]:
@@ -109,7 +128,7 @@ def require_random(rows: Sequence[SampledRow], posts: int, *, assume_random: boo
                 f"{post.place} does not say how it was drawn; draw a sample with "
                 "`pragmax sample --random`, or add --assume-random if you know that it is random"
             )
-        if draw and draw.method != RANDOM:
+        if draw and not draw.is_random:
             raise InputError(
                 f"{post.place} was picked as {draw.method}, which would bias the shares; "
                 "give only rows from `pragmax sample --random`"
@@ -121,21 +140,78 @@ def require_random(rows: Sequence[SampledRow], posts: int, *, assume_random: boo
             )
 
 
-def _refuse_skips(rows: Sequence[SampledRow]) -> None:
+def grouping_of(rows: Sequence[SampledRow], population: Population) -> Grouping | None:
+    """A simple random sample is random within any groups too, so it may be among them."""
+    drawn = {it: post for post, draw in rows if draw and (it := draw.stream.grouping)}
+    first = next(iter(drawn), None)
+    for grouping, post in drawn.items():
+        try:
+            strata = population.group_numbers(grouping)
+        except InputError as error:
+            raise InputError(
+                f"{post.place} was drawn by {grouping.by[0]!r}, and {error}"
+            ) from error
+        if first and not np.array_equal(strata, population.group_numbers(first)):
+            raise InputError(
+                f"{post.place} was drawn by {grouping.by[0]!r}, and {drawn[first].place} by other "
+                "groups, so they cannot be weighted together; give only one of those samples"
+            )
+    sizes = {*np.bincount(population.group_numbers(first)).tolist()}
+    for post, draw in rows:
+        _require_group_size(post, draw, sizes)
+    return first
+
+
+def _require_group_size(post: Post, draw: Draw | None, sizes: Collection[int]) -> None:
+    if draw and draw.group_size and draw.group_size not in sizes:
+        raise InputError(
+            f"{post.place} was drawn from a group of {draw.group_size:,} posts, which has changed "
+            f"since; give the posts with {draw.by!r} as it was"
+        )
+
+
+def _not_reached(every: Iterable[SampledRow], labelled: Sequence[SampledRow]) -> list[SampledRow]:
+    """Coders who share out the posts may each stop at another place."""
+    last = collections.defaultdict[tuple[int, str, Stream], int](int)
+
+    def keyed(
+        rows: Iterable[SampledRow],
+    ) -> Iterator[tuple[tuple[int, str, Stream], int, SampledRow]]:
+        for _, of_table in itertools.groupby(rows, lambda row: id(row.post.table)):
+            coder = coder_of((sheet := list(of_table))[0].post.table)
+            for row in sheet:
+                if row.draw and (name := coder(row.post.row)) not in ("", FINAL):
+                    yield (id(row.post.table), name, row.draw.stream), row.draw.number, row
+
+    for sheet, number, _ in keyed(labelled):
+        last[sheet] = max(last[sheet], number)
+    return [row for sheet, number, row in keyed(every) if number > last[sheet]]
+
+
+def _refuse_skips(
+    rows: Sequence[SampledRow],
+    excused: Sequence[SampledRow],
+    labelled: Collection[int],
+    population: Population,
+) -> None:
     """The rows were drawn in a random order, so coders may stop early, but may skip none."""
     sheets = collections.defaultdict[Stream, dict[int, Table]](dict)
     for post, draw in rows:
         if draw:
             sheets[draw.stream][draw.number] = post.table
-    for drawn in sheets.values():
-        if skipped := max(drawn) - len(drawn):
-            first = next(number for number in itertools.count(1) if number not in drawn)
-            sheet = drawn[min(number for number in drawn if number > first)]
+    for stream, drawn in sheets.items():
+        skipped = {*range(1, max(drawn))} - drawn.keys()
+        skipped -= {draw.number for _, draw in excused if draw and draw.stream == stream}
+        if skipped and any(each.grouping for each in sheets):  # it leaves out what another has
+            order = population.drawn(stream, max(drawn))
+            skipped = {number for number in skipped if order[number - 1] not in labelled}
+        if skipped:
+            sheet = drawn[min(number for number in drawn if number > min(skipped))]
             raise InputError(
-                f"{sheet.path} has no label for {skipped:,} of the first {max(drawn):,} posts "
-                f"drawn, such as the one whose sample_number is {first}, and skipping posts biases "
-                "the shares; give every sheet of the draw, sort it by sample_number, and fill the "
-                "gaps, with `unclear` if no class fits"
+                f"{sheet.path} has no label for {len(skipped):,} of the first {max(drawn):,} posts "
+                f"drawn, such as the one whose sample_number is {min(skipped)}, and skipping posts "
+                "biases the shares; give every sheet of the draw, sort it by sample_number, and "
+                "fill the gaps, with `unclear` if no class fits"
             )
 
 
@@ -164,6 +240,8 @@ def _is_invisible(text: str) -> bool:
 def _votes_of(example: Example, multi_label: bool) -> tuple[Vote, ...]:
     if example.votes and not example.is_corrected:
         return tuple(sorted(folded_votes(example, multi_label), key=sorted))
+    if example.rating is not None:
+        return (frozenset([str(example.rating)]),)
     return (frozenset(map(fold_label, example.labels)),)
 
 
@@ -171,7 +249,7 @@ def _gathered(judgements: collections.Counter[_Judgement]) -> tuple[dict[int, li
     """Each post's votes, and the number of those that a correction in another row overrules."""
     corrected = {each.position for each in judgements if each.is_correction}
     votes, overruled = collections.defaultdict[int, list[Vote]](list), 0
-    for position, cast, is_correction in judgements.elements():
+    for position, cast, is_correction, _ in judgements.elements():
         if is_correction or position not in corrected:
             votes[position] += cast
         else:

@@ -5,7 +5,7 @@ import itertools
 import logging
 import warnings
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -13,55 +13,111 @@ from jaxtyping import Float, Int
 from ...configs.options import MULTILINGUAL_STUDENT, STUDENT_MODEL
 from ...errors import InputError
 from ...input_pipeline.labelled.examples import Example
-from ...input_pipeline.labelled.sheets import DRAW_COLUMNS, RANDOM, UNCERTAIN, VARIED, Draw, Stream
+from ...input_pipeline.labelled.sheets import LABEL, UNCERTAIN, VARIED, Draw, Stream
 from ...input_pipeline.labelled.votes import is_missing
+from ...input_pipeline.tables.grouping import Grouping
 from ...input_pipeline.tables.raw_posts import rows_with_text, sample_of
-from ...input_pipeline.tables.rows import fold_header
 from ...input_pipeline.tables.table import Table
-from ...input_pipeline.tables.writer import all_columns
 from ...input_pipeline.text.language import is_english
 from ...input_pipeline.text.near_copies import near_copy_hash
 from ...input_pipeline.text.normalize import normalize
+from ..estimation.design import Domain
 from ..evaluation.calibration import Calibration
+from ..evaluation.wilson import wilson_interval
+from .cells import Cells
 from .matching import SampledRow, find_posts
 from .population import Population, Post
-from .random_sample import require_random, sampled_rows
+from .random_sample import grouping_of, require_random, sampled_rows
 
 if TYPE_CHECKING:
     from ..inference.predictor import Predictor
 
 log = logging.getLogger(__name__)
 
-LABEL, EARLIER_LABEL = "label", "earlier_label"
 _LEAST_CANDIDATES, _CANDIDATES_EACH, _MOST_VARIED = 4000, 10, 5000
+_LEAST_IN_A_GROUP = 2  # for a variance
+
+Drawn = list[tuple[Post, Draw]]
 
 
-class Sheet(NamedTuple):
-    columns: dict[str, Any]
-    rows: list[dict[str, Any]]
-    text_column: str
+def random_posts(
+    population: Population,
+    size: int,
+    seed: int,
+    labelled: Sequence[Table],
+    grouping: Grouping | None,
+) -> tuple[Drawn, list[int]]:
+    """With the positions of these and of the earlier ones. Earlier groups are kept to.
 
-
-def random_sheet(population: Population, size: int, seed: int, labelled: Sequence[Table]) -> Sheet:
-    """Copies and labelled posts stay in, or the sample would not stand for all the posts."""
+    Copies and labelled posts stay in, or the sample would not stand for all the posts.
+    """
     earlier = [row for sheet in labelled for row in _finished_rows(sheet, seed)]
     require_random(earlier, len(population))
-    stream = max((draw.stream for _, draw in earlier if draw), default=Stream(seed))
-    done = max((draw.number for _, draw in earlier if draw and draw.stream == stream), default=0)
-    if done == len(population):
+    draws = [draw for _, draw in earlier if draw]
+    if before := grouping_of(earlier, population):
+        if (
+            grouping
+            and (population.group_numbers(grouping) != population.group_numbers(before)).any()
+        ):
+            raise InputError(f"--labelled was drawn by {before.by[0]!r}; give that to --by")
+        stream = next(draw.stream for draw in draws if draw.stream.grouping == before)
+    elif grouping:
+        stream = Stream(seed, grouping=grouping)
+    else:
+        stream = max(
+            (draw.stream for draw in draws), key=lambda it: it.format, default=Stream(seed)
+        )
+    done = max((draw.number for draw in draws if draw.stream == stream), default=0)
+    known = {*find_posts(earlier, population)}  # which refuses a sheet of other posts
+    groups = population.group_numbers(stream.grouping)
+    sizes = np.bincount(groups)
+    if stream.grouping and size + len(known) < sizes.clip(max=_LEAST_IN_A_GROUP).sum():
+        raise InputError(
+            f"{size:,} posts are too few for {len(sizes):,} groups; raise --n to "
+            f"{_LEAST_IN_A_GROUP * len(sizes):,} at the very least, or choose fewer groups"
+        )
+    numbered = enumerate(population.drawn(stream, done + size + len(known)), start=1)
+    left_out = known if stream.grouping else ()
+    chosen = [(n, at) for n, at in numbered if n > done and at not in left_out][:size]
+    if not chosen:
         raise InputError("--labelled has every one of the posts; there are no more to draw")
-    find_posts(earlier, population)  # refuses a sheet of other posts
-    positions = stream.positions(len(population), done + size)[done:]
-    if done:
-        log.info("this continues the random sample after its first %s posts", f"{done:,}")
-    posts = population.at(positions)
-    first = Draw(RANDOM, done + 1, len(population), *stream)
-    return _sheet(population, [posts[position] for position in positions], size, first)
+    if earlier:
+        log.info("this continues the random sample after its first %s posts", f"{len(known):,}")
+    posts, first = population.at(at for _, at in chosen), Draw.first_of(stream, len(population))
+    sizes *= bool(stream.grouping)
+    drawn = [
+        (posts[at], first._replace(number=number, group_size=int(sizes[groups[at]])))
+        for number, at in chosen
+    ]
+    return drawn, sorted(known | posts.keys())
 
 
-def varied_sheet(
+def describe_widths(
+    population: Population, positions: Sequence[int], grouping: Grouping | None
+) -> str:
+    """The intervals that labels for these posts alone would give, for classes of 50% and 10%."""
+    strata = population.group_numbers(grouping)
+    cells = Cells.of(np.array(positions), strata, strata if grouping else None)
+    domains = cells.domains(cells.design(np.bincount(cells.of_post)))
+
+    def margins(domain: Domain) -> str:
+        doubt = max(domain.sampling_variance, 1e-12)
+        half, tenth = (50 * np.ptp(wilson_interval(share, 1 / doubt)) for share in (0.5, 0.1))
+        return f"±{half:.1f} points for a class of 50%, and ±{tenth:.1f} for one of 10%"
+
+    said = f"{len(positions):,} labels give overall intervals of about {margins(domains[0])}"
+    if grouping:
+        widest = max(domains[1:], key=lambda domain: domain.sampling_variance)
+        said += (
+            f"; in each of the {len(domains) - 1:,} groups, {len(widest.rows):,} labels give at "
+            f"most {margins(widest)}"
+        )
+    return f"{said}; a good model narrows these, and four times the labels halve them"
+
+
+def varied_posts(
     population: Population, size: int, seed: int, labelled: Sequence[Table], encoder: str | None
-) -> Sheet:
+) -> Drawn:
     from ..inference.embedder import Embedder
     from ..model_io.folder import ModelFolder
 
@@ -74,12 +130,12 @@ def varied_sheet(
         encoder = encoder or (STUDENT_MODEL if is_english(texts) else MULTILINGUAL_STUDENT)
         vectors = Embedder(ModelFolder.open(encoder)).embed(texts)
         posts = [posts[number] for number in most_varied(vectors, size, seed)]
-    return _sheet(population, posts, size, first)
+    return _numbered(posts, first)
 
 
-def uncertain_sheet(
+def uncertain_posts(
     population: Population, size: int, seed: int, labelled: Sequence[Table], predictor: "Predictor"
-) -> Sheet:
+) -> Drawn:
     predictor.require_classes("picking by uncertainty")
     seen, metadata = predictor.folder.seen, predictor.folder.metadata
     first = Draw(UNCERTAIN, 1, len(population), seed)
@@ -92,7 +148,7 @@ def uncertain_sheet(
     predictor.check_pairs(all(example.pair is not None for example in examples))
     chosen = most_uncertain(predictor.on_examples(examples), predictor.calibration, size)
     # In the pool's random order, as their own would tell a coder what the model thinks.
-    return _sheet(population, [posts[number] for number in sorted(chosen)], size, first)
+    return _numbered([posts[number] for number in sorted(chosen)], first)
 
 
 def _finished_rows(sheet: Table, seed: int) -> list[SampledRow]:
@@ -100,7 +156,7 @@ def _finished_rows(sheet: Table, seed: int) -> list[SampledRow]:
     rows = [
         (row.draw.number, row)
         for row in sampled_rows(sheet)
-        if row.draw and (row.draw.method, row.draw.seed) == (RANDOM, seed)
+        if row.draw and row.draw.is_random and row.draw.seed == seed
     ]
     column = sheet.find((LABEL,))
     filled = [number for number, row in rows if row.post.row.text(column).strip()]
@@ -139,38 +195,17 @@ def _candidates(
             f"every post is labelled already, in a column {LABEL!r}, in --labelled or for the "
             "model; give new posts"
         )
-    _note_dropped(dropped)
+    note_dropped(dropped)
     return posts
 
 
-def _note_dropped(dropped: collections.Counter[str]) -> None:
+def note_dropped(dropped: collections.Counter[str]) -> None:
     for reason, count in dropped.items():
         log.info("posts that could not be drawn (%s): %s", reason, f"{count:,}")
 
 
-def _sheet(population: Population, posts: Sequence[Post], size: int, first: Draw) -> Sheet:
-    _note_dropped(population.dropped)
-    if len(posts) < size:
-        log.warning("there are only %s posts to draw from, so all are taken", f"{len(posts):,}")
-    text, source = population.tables[0].text_column, all_columns(population.tables)
-    labels = [name for name in source if fold_header(name) == LABEL]
-    has_labels = any(post.row.text(name).strip() for post in posts for name in labels)
-    if has_labels:
-        log.info("the posts' own labels are kept in the column %r", EARLIER_LABEL)
-    kept = {name: name for name in source if fold_header(name) not in (LABEL, *DRAW_COLUMNS)}
-    kept |= dict.fromkeys(labels[:1] if has_labels else (), EARLIER_LABEL)
-    rows = [
-        {new: post.row.cells.get(name) for name, new in kept.items()}
-        | ({} if post.table.text_column == text else {text: post.text})
-        | {LABEL: None}
-        | first._replace(number=number).cells
-        for number, post in enumerate(posts, start=first.number)
-    ]
-    columns = [(new, source[name]) for name, new in kept.items()]
-    place = list(kept).index(text) + 1 if text in kept else len(columns)
-    columns.insert(place, (LABEL, {str}))
-    columns += [(name, {type(cell)}) for name, cell in first.cells.items()]
-    return Sheet(dict(columns), rows, text)
+def _numbered(posts: Sequence[Post], first: Draw) -> Drawn:
+    return [(post, first._replace(number=number)) for number, post in enumerate(posts, start=1)]
 
 
 def most_varied(

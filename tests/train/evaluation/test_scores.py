@@ -16,6 +16,7 @@ from pragmax.train.evaluation.calibration import Calibration
 from pragmax.train.evaluation.fitting import calibrate, with_same_labels
 from pragmax.train.evaluation.fold_calibration import LabelledLogits, calibrate_models
 from pragmax.train.evaluation.metrics import classification_scores, paired_difference
+from pragmax.train.evaluation.rating_metrics import rating_scores
 from pragmax.train.evaluation.verdict import verdict
 
 
@@ -226,3 +227,12 @@ def test_the_threshold_for_the_best_expected_f1_is_the_one_worked_out_by_hand():
     assert thresholds == pytest.approx([(3 - 5**0.5) / 2] * 2, abs=0.005)
     fixed = calibrate_for_f1(inflated, true, True, (0.5, 0.5))
     assert (fixed.chosen(fixed.probabilities(inflated)) == (inflated >= 0)).all()
+
+
+def test_the_scores_of_ratings_are_scipys():
+    true, noise = np.random.default_rng(0).normal(size=(2, 60))
+    true, predicted = true.round(), true + noise
+    scores = rating_scores(true, predicted, np.arange(60))
+    assert scores["pearson"] == pytest.approx(scipy.stats.pearsonr(true, predicted)[0])
+    assert scores["spearman"] == pytest.approx(scipy.stats.spearmanr(true, predicted)[0])
+    assert scores["mae"] == pytest.approx(np.abs(true - predicted).mean())

@@ -219,11 +219,11 @@ def test_stored_predictions_show_that_a_post_can_have_several_labels_or_none(she
     assert found["labels_alone"][0] == studies.true_share(sheet)
 
 
-def test_a_sheet_of_a_later_format_and_several_columns_of_groups_are_refused(sheet):
+def test_a_sheet_of_a_later_format_and_three_columns_of_groups_are_refused(sheet):
     with pytest.raises(InputError, match="upgrade pragmax"):
         studies.hostile(POSTS, [row | {"sample_format": 3} for row in sheet])
-    with pytest.raises(InputError, match="give one column's name"):
-        studies.hostile(POSTS, sheet, by=["date", "llm"])
+    with pytest.raises(InputError, match="one or two columns"):
+        studies.hostile(POSTS, sheet, by=["date", "llm", "truth"])
 
 
 def test_memory_does_not_grow_with_the_posts_times_the_classes():

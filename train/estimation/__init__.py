@@ -1,0 +1,1 @@
+"""Shares, differences and regressions, from a model's answers and a random sample of labels."""
