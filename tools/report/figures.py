@@ -95,7 +95,7 @@ def _draw_rows(axes: Any, chart: Chart, with_plain: bool) -> None:
         axes.plot(plain, places, "o", color=_GREY, markersize=3.5, markerfacecolor="none", mew=0.6)
     axes.set_yticks(places, [_wrapped(name, _NAME_WIDTH) for name in names])
     axes.set(ylim=(height, 0), xlabel=chart.measure)
-    axes.tick_params(axis="y", length=0)
+    axes.tick_params(axis="y", length=0, pad=5)
     axes.grid()
     axes.xaxis.set_major_locator(ticker.MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
     if chart.neutral is not None:

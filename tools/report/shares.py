@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 PAGES, FIGURES = (".html", ".htm"), (".pdf", ".svg", ".png")
 _MAX_CHARTS, _MAX_ROWS = 40, 120  # of a figure or a page, and of a chart
-_PAIRS_PRINTED, _PAIRS_ON_A_PAGE = 15, 5000
+_PAIRS_PRINTED, _PAIRS_ON_A_PAGE = 15, 100
 _MARKS = {PPI: "", LABELS_ALONE: "*", MODEL_ALONE: "**"}
 _MEANINGS = {
     LABELS_ALONE: "that rest on the labels alone, as the model could not narrow them",
@@ -220,7 +220,7 @@ def _difference_rows(estimate: Estimate, most: int) -> tuple[Rows, str]:
         )
         for line in lines
     ]
-    return rows and [("group", "less", "label", name, "adjusted p"), *rows], said
+    return rows and [("group", "minus", "label", name, "adjusted p"), *rows], said
 
 
 def _coefficient_rows(estimate: Estimate) -> Rows:

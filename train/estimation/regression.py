@@ -16,7 +16,7 @@ Terms = Any
 """A sparse matrix with a row for each cell and a column for each term, scaled to at most 1."""
 
 _MAX_STEPS, _MAX_LOGIT = 60, 25
-_LEAST_WEIGHT, _MOST_INFLATION = 0.05, 2
+_LEAST_WEIGHT, _MOST_WIDENING = 0.05, 1.3
 
 
 class Coefficient(NamedTuple):
@@ -42,28 +42,26 @@ class Regression:
         self._leverage = domain.weights * self._labelled.multiply(self._labelled @ inverse).sum(1)
 
     def fit(self, outcome: Outcome) -> tuple[list[Coefficient], float]:
-        """With the weight that the model got."""
+        """With the weight that the model got.
+
+        Its correction can push a rare class's share in some group to 0 or below, which leaves that
+        interval without bounds. The model is then trusted less, until it widens none by much.
+        """
         alone = self._solved(outcome, 0)
         assert alone  # the added half posts keep it finite
-        fit = alone
-        for _ in range(2):
-            fit = self._steady(outcome, self._best_weight(outcome, fit), alone)
-        return [
-            self._coefficient(outcome, fit, n) for n in range(len(fit.coefficients))
-        ], fit.weight
-
-    def _steady(self, outcome: Outcome, weight: float, alone: _Fit) -> _Fit:
-        """The model's correction can push a rare class's share in some group to 0, or below.
-
-        Its interval would then have no bounds, so the model is trusted less until it does not.
-        """
+        from_labels, weight = self._coefficients(outcome, alone), self._best_weight(outcome, alone)
+        if fit := self._solved(outcome, weight):
+            weight = self._best_weight(outcome, fit)
         while weight > _LEAST_WEIGHT:
-            fit = self._solved(outcome, weight)
-            most = _MOST_INFLATION * alone.inverse_hessian.diagonal()
-            if fit and (outcome.is_rating or (fit.inverse_hessian.diagonal() < most).all()):
-                return fit
+            if fit := self._solved(outcome, weight):
+                pairs = zip(found := self._coefficients(outcome, fit), from_labels, strict=True)
+                if all(a.standard_error <= _MOST_WIDENING * b.standard_error for a, b in pairs):
+                    return found, weight
             weight /= 2
-        return alone
+        return from_labels, 0.0
+
+    def _coefficients(self, outcome: Outcome, fit: _Fit) -> list[Coefficient]:
+        return [self._coefficient(outcome, fit, term) for term in range(len(fit.coefficients))]
 
     def _added(self, outcome: Outcome) -> Values:
         """Half a post in the class and half outside it for each term, as in Firth's method."""
@@ -99,7 +97,7 @@ class Regression:
         return None
 
     def _best_weight(self, outcome: Outcome, fit: _Fit) -> float:
-        """It narrows the intervals most, each in proportion, or the widest would decide alone."""
+        """It narrows the intervals most. Each counts in proportion, or the widest would rule."""
         domain, means = self._domain, fit.means[self._domain.cell_of_row]
         if not np.ptp(outcome.predicted):
             return 0.0

@@ -74,14 +74,17 @@ class RandomSample:
             judgement = _Judgement(position, cast, example.is_corrected, example.coder)
             by_sheet[example.id.table][judgement] += 1
         distinct = [sheet for n, sheet in enumerate(by_sheet) if sheet not in by_sheet[:n]]
-        votes, overruled = _gathered(sum(distinct, collections.Counter()))
-        settled = len({it.position for sheet in distinct for it in sheet if it.is_correction})
+        votes, overruled = _gathered(judgements := sum(distinct, collections.Counter()))
+        coded = collections.Counter(
+            it.position for it in judgements.elements() if not it.is_correction for _ in it.votes
+        )
+        settled = len({it.position for it in judgements if it.is_correction})
         counts = {
             **{f"Rows of the sample with {why}, left out": n for why, n in sheets.dropped.items()},
             "Sheets that repeat another's labels exactly, left out": len(by_sheet) - len(distinct),
             "Labels that a correction overrules, left out": overruled,
-            "Posts with several coders": sum(len(cast) > 1 for cast in votes.values()),
-            "Posts on which they disagree, so that each label counts by its share of the votes": (
+            "Posts with several coders": sum(count > 1 for count in coded.values()),
+            "Posts on which they still disagree, so that each label counts by its share of the votes": (
                 sum(len(set(cast)) > 1 for cast in votes.values())
             ),
         }

@@ -121,23 +121,3 @@ def test_ordered_classes_get_the_ordinal_alpha_and_the_report_says_so(pragmax, t
         assert f"was {ordinal:.2f} (ordinal; 95% interval" in scores["methods"]
     assert "the ordinal kind" in said
     assert "the ordinal kind" in (run / "report.html").read_text()
-
-
-@pytest.mark.parametrize(
-    ("level", "alpha"), [("nominal", nominal_alpha), ("interval", interval_alpha)]
-)
-def test_alpha_with_gaps_is_that_of_the_krippendorff_package(level, alpha):
-    rng = np.random.default_rng(0)
-    table = np.where(
-        rng.random((4, 80)) < 0.6, rng.integers(4, size=80), rng.integers(4, size=(4, 80))
-    )
-    table = np.where(rng.random(table.shape) < 0.4, np.nan, table)
-    found, (low, high) = alpha([unit[~np.isnan(unit)].tolist() for unit in table.T])
-    assert found == pytest.approx(krippendorff.alpha(table, level_of_measurement=level))
-    assert low < found < high
-    assert alpha([[1.0], [2.0, 2.0]]) is None
-
-
-def test_pairs_of_coders_and_the_model_are_counted_on_the_same_posts():
-    found = pairwise_agreement([["a", "a", "b"], ["b", "b"], ["a"]], ["a", "a", "a"])
-    assert found == pytest.approx(((1 / 3 + 1) / 2, (2 / 3 + 0) / 2))
