@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from pragmax.configs.options import MODEL_HELP
 from pragmax.tools import cli
 
 PAGE = Path(__file__).parents[1] / "docs/reference.md"
@@ -54,11 +55,17 @@ def _described(name: str, summary: str, parser: argparse.ArgumentParser) -> Iter
         return
     needed = (_spelt(action) for action in actions if action.required or not action.option_strings)
     flags = [
-        Flag(action.option_strings[0], f"- `{_spelt(action)}`: {action.help % vars(action)}")
+        Flag(action.option_strings[0], f"- `{_spelt(action)}`: {_meaning(action)}")
         for action in actions
         if action.option_strings
     ]
     yield Command(name, summary, " ".join(["pragmax", name, *needed]), flags)
+
+
+def _meaning(action: argparse.Action) -> str:
+    """The opening says once what a model is."""
+    meaning = (action.help % vars(action)).replace(f": {MODEL_HELP}", "")
+    return meaning.replace(f"each is {MODEL_HELP}, and may", "each may")
 
 
 def _spelt(action: argparse.Action) -> str:

@@ -18,11 +18,12 @@ from .votes import is_missing
 log = logging.getLogger(__name__)
 
 _PERSON = "coder|rater|annotator|judge|worker"
-_OF_A_CODER = re.compile(rf"({_PERSON}|label)([_.-]\w.*|\d+|[a-c])|.+[_.-]label")
+_OF_A_CODER = re.compile(rf"(.+[_.-])?({_PERSON})([_.-]\w.*|\d.*|[a-c])")
 _NAMES_CODERS = re.compile(rf"_?({_PERSON})_?(id|name)?")
 _NO_CODER = re.compile(r"machine|model|llm|gpt|predict|probab|earlier|sample_coder|_(id|name)$")
 _SURVEYED, _MOST_COLUMNS, _MOST_CLASSES = 20_000, 60, 30
-_LEAST_CORRECTIONS, _LEAST_REPEATED = 3, 0.1
+_COMPARED, _LEAST_CORRECTIONS = 300, 3  # rows
+_LEAST_AGREED, _LEAST_REPEATED = 0.2, 0.1  # of the posts
 
 
 def with_coders_found(table: Table, columns: Columns) -> Columns:
@@ -63,7 +64,7 @@ def with_coders_found(table: Table, columns: Columns) -> Columns:
         if not (any(settled) or columns.weak):
             raise InputError(
                 f"{table.path} has no filled column 'label'; if {' and '.join(map(repr, coders))} "
-                f"are coders, add --coder-columns {','.join(coders)!r}, or else name one column "
+                f"are coders, add --coder-columns {','.join(coders)!r}, or else name the labels "
                 "with --label-column"
             )
     return columns
@@ -72,15 +73,19 @@ def with_coders_found(table: Table, columns: Columns) -> Columns:
 def _alike(cells: dict[str, list[str]], rating: bool) -> list[str]:
     """The most columns that share a few values, and agree on some posts as coders would."""
 
-    def are_alike(first: list[str], second: list[str]) -> bool:
-        ours, theirs = {*first} - {""}, {*second} - {""}
-        if not (len(ours) > 1 and len(theirs) > 1 and (rating or len(ours) <= _MOST_CLASSES)):
-            return False
-        both = [pair for pair in zip(first, second, strict=True) if all(pair)]
-        agreed = sum(one == other for one, other in both)
-        return 2 * len(ours & theirs) >= len(ours | theirs) and (rating or 5 * agreed >= len(both))
+    values = {name: {*column} - {""} for name, column in cells.items()}
+    few = [
+        name for name, it in values.items() if len(it) > 1 and (rating or len(it) <= _MOST_CLASSES)
+    ]
 
-    kinds = [[it for it in cells if are_alike(cells[name], cells[it])] for name in cells]
+    def are_alike(first: str, second: str) -> bool:
+        if 2 * len(values[first] & values[second]) < len(values[first] | values[second]):
+            return False
+        both = filter(all, zip(cells[first], cells[second], strict=True))
+        agreed = [one == other for one, other in itertools.islice(both, _COMPARED)]
+        return rating or sum(agreed) >= _LEAST_AGREED * len(agreed)
+
+    kinds = [[other for other in few if are_alike(name, other)] for name in few]
     return max((names for names in kinds if len(names) > 1), key=len, default=[])
 
 

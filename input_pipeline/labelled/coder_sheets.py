@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from ...errors import InputError
 from ..tables.rows import distinct, fold_header
 from .examples import AUGMENTED, Example, LabelledData, RowId, fold_label
-from .sheets import CODER, FINAL, LABEL, draws_in
+from .sheets import CODER, DRAW_COLUMNS, FINAL, LABEL, draws_in
 from .votes import as_vote, with_majority
 
 log = logging.getLogger(__name__)
@@ -67,6 +67,7 @@ def _sheets_of(labelled: LabelledData) -> list[_Sheet]:
     draws = {
         RowId(place, number): draw
         for place, table in enumerate(labelled.tables)
+        if table.find(DRAW_COLUMNS[:1])
         for number, draw in enumerate(draws_in(table))
     }
     sheets, met = dict[tuple[int, str], _Sheet](), collections.Counter[Hashable]()
@@ -76,7 +77,7 @@ def _sheets_of(labelled: LabelledData) -> list[_Sheet]:
             sheet = sheets.setdefault(key, _Sheet(example.coder, {}, {}))
             met[key, post] += 1
             sheet.by_text[example.split, post, met[key, post]] = place
-            if draw := draws[example.id]:
+            if draw := draws.get(example.id):
                 sheet.by_draw[example.split, draw] = place
     return sorted(sheets.values(), key=lambda sheet: sheet.coder == FINAL)
 

@@ -84,7 +84,7 @@ class RandomSample:
             "Sheets that repeat another's labels exactly, left out": len(by_sheet) - len(distinct),
             "Labels that a correction overrules, left out": overruled,
             "Posts with several coders": sum(count > 1 for count in coded.values()),
-            "Posts on which they still disagree, so that each label counts by its share of the votes": (
+            "Posts still in dispute, where each label counts by its share of the votes": (
                 sum(len(set(cast)) > 1 for cast in votes.values())
             ),
         }
