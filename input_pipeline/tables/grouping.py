@@ -59,9 +59,25 @@ def cell_reader(table: Table, column: str) -> Callable[[Row], str]:
     """Of a column that `group_column` has named."""
     if column not in PATH_COLUMNS or table.find((column,)):
         return lambda row: row.text(column)
-    stem = re.sub(rf"(?i){re.escape(suffix_of(table.path))}(\.\w+)?\Z", "", table.path.name)
-    cell = stem if column == FILE else table.path.parent.resolve().name
+    cell = _path_name(table, column)
     return lambda _: cell
+
+
+def path_cells(tables: Sequence[Table]) -> dict[int, dict[str, str]]:
+    """By each table's `id`, the names that tell its rows from the others' once they are joined."""
+    varied = {FOLDER: {it.path.parent for it in tables}, FILE: {it.path for it in tables}}
+    names = [
+        name
+        for name, paths in varied.items()
+        if len(paths) > 1 and not any(table.find((name,)) for table in tables)
+    ]
+    return {id(it): {name: _path_name(it, name) for name in names} for it in tables}
+
+
+def _path_name(table: Table, column: str) -> str:
+    if column == FOLDER:
+        return table.path.parent.resolve().name
+    return re.sub(rf"(?i){re.escape(suffix_of(table.path))}(\.\w+)?\Z", "", table.path.name)
 
 
 def crossed(parts: Sequence[Groups], columns: str) -> Groups:

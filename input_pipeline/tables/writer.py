@@ -29,11 +29,14 @@ def check_writable(path: PathLike, rows: int = 0) -> None:
 
 
 def all_columns(tables: Iterable[Table]) -> dict[str, Any]:
+    return joined_columns(table.survey()[0] for table in tables)
+
+
+def joined_columns(surveys: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
     """As `Table.survey` gives them. One whose type differs among the tables becomes text."""
     columns: dict[str, Any] = {}
-    for table in tables:
-        for name, kind in table.survey()[0].items():
-            columns[name] = kind if columns.get(name, kind) == kind else {str}
+    for name, kind in (column for survey in surveys for column in survey.items()):
+        columns[name] = kind if columns.get(name, kind) == kind else {str}
     return columns
 
 

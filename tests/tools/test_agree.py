@@ -173,9 +173,13 @@ def test_each_coder_may_stop_early_but_none_may_skip_or_be_left_out():
     stopped = bo.assign(label=bo["label"].where(bo["sample_number"] <= 100))
     assert studies.hostile(POSTS, [ann, stopped])["labelled"] == 160
     skipped = bo.assign(label=bo["label"].where(bo["sample_number"] > 20))
-    for sheets in ([ann, skipped], [ann]):
-        with pytest.raises(InputError, match="skipping posts biases"):
-            studies.hostile(POSTS, sheets)
+    with pytest.raises(InputError, match="has no label for the post whose sample_number is 3;"):
+        studies.hostile(POSTS, [ann, skipped])
+    with pytest.raises(InputError, match="give every coder's sheets"):
+        studies.hostile(POSTS, [ann])
+    with pytest.raises(InputError, match="give it every coder's sheets"):
+        library.sample(POSTS, 10, random=True, labelled=ann)
+    assert library.sample(POSTS, 10, random=True, labelled=[ann, bo])[0]["sample_number"] == 201
 
 
 def test_finetune_and_evaluate_take_the_sheets_and_keep_their_votes(

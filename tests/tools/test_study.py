@@ -214,3 +214,21 @@ def test_a_model_reads_only_some_of_many_posts_and_says_so(classifier, monkeypat
     for few, every in zip(found, library.estimate(None, stored, sheet), strict=True):
         assert 1 < (few["high"] - few["low"]) / (every["high"] - every["low"]) < 1.05
         assert few["share"] == pytest.approx(every["share"], abs=0.015)
+
+
+def test_the_predictions_for_a_folder_keep_its_groups(
+    pragmax, refusal, classifier, posts, tmp_path
+):
+    folder, sheet, out = tmp_path / "posts", tmp_path / "s.csv", tmp_path / "predicted.csv"
+    for number, (_, rows) in enumerate(pd.read_csv(posts).groupby("place")):
+        (folder / f"event {number}").mkdir(parents=True)
+        rows.to_csv(folder / f"event {number}" / "tweets.csv", index=False)
+    pragmax("sample", folder, "--n=100", "--random", "--by=folder", "--out", sheet)
+    pragmax("predict", classifier, folder, "--out", out)
+    flags = "--labelled", filled(sheet), "--by=folder", "--json"
+    stored, fresh = (
+        shares(pragmax("estimate", *it, *flags)) for it in ([out], [classifier, folder])
+    )
+    assert stored[-1]["group"] == "event 1"
+    assert [it["share"] for it in stored] == pytest.approx([it["share"] for it in fresh], abs=1e-5)
+    assert "name it first" in refusal("estimate", out, classifier, *flags)

@@ -91,7 +91,7 @@ def _predictions_and_sheets(
     elif not column:
         stored = RatingColumn.in_table(posts[0]) or StoredPredictions.in_table(posts[0])
     elif given["rating"]:
-        stored = RatingColumn(column, f"the ratings in {column!r}")
+        stored = RatingColumn(column, f"the column {column!r}")
     if given["rating"] and isinstance(stored, StoredPredictions):
         raise InputError("the model's answers are classes; leave out --rating, or give a rater")
     unused = dict.fromkeys(f"{it}_column" for it in ("pair", "split", "group", "weight", "weak"))
@@ -104,7 +104,7 @@ def _predictions_and_sheets(
     predictions: Predictions = (
         ModelPredictions(predictor, sheets)
         if predictor
-        else stored or WeakColumn.in_tables(posts, column, sheets.labels, classes)
+        else stored or WeakColumn.in_tables(posts, column, sheets, classes)
     )
     if not columns.rating:
         refuse_misspelt_labels(sheets, [*predictions.labels, *classes])

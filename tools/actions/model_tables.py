@@ -92,6 +92,21 @@ def open_each_for(
     return tables
 
 
+def open_posts_for(
+    model: "ModelMetadata", path: PathLike, read_options: ReadOptions
+) -> list[Table]:
+    """A file, or those in a folder."""
+    if not path.is_dir():
+        return open_each_for(model, [path], read_options)
+    tables = open_tables([str(path)], read_options, functools.partial(open_for, model))
+    for other in (table for table in tables if table.text_column != tables[0].text_column):
+        raise InputError(
+            f"{other.path} has its posts in {other.text_column!r}, and {tables[0].path} in "
+            f"{tables[0].text_column!r}; predict them apart, or rename that column"
+        )
+    return tables
+
+
 def labelled_for(
     model: "ModelMetadata", tables: Sequence[Table], given: Mapping[str, Any]
 ) -> list[LabelledData]:

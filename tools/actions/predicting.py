@@ -4,12 +4,13 @@ import collections
 import itertools
 import logging
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from ...input_pipeline.tables.rows import Row, distinct
+from ...input_pipeline.tables.grouping import path_cells
+from ...input_pipeline.tables.rows import Record, distinct
 from ...input_pipeline.tables.table import Table
 from ...input_pipeline.text.chunks import Chunk, workers_for
 from ...train.inference.explain import explain
@@ -36,7 +37,7 @@ def provenance_columns(taken: Iterable[str]) -> dict[str, set[type]]:
 
 
 def predicted_rows(
-    table: Table,
+    tables: Sequence[Table],
     columns: Iterable[str],
     pair_column: str | None,
     predictor: Predictor,
@@ -45,14 +46,18 @@ def predicted_rows(
     fast: bool = False,
     explained: bool = False,
 ) -> Iterator[dict[str, Any]]:
-    waiting: collections.deque[tuple[list[Row], Chunk]] = collections.deque()
+    waiting: collections.deque[tuple[list[Record], Chunk]] = collections.deque()
 
     def read() -> Iterator[Chunk]:
-        source, column = table.rows(), table.text_column
-        size = _EXPLAINED_AT_ONCE if explained else predictor.chunk_size
+        source = ((table, row) for table in tables for row in table.rows())
+        size, of_path = (
+            _EXPLAINED_AT_ONCE if explained else predictor.chunk_size,
+            path_cells(tables),
+        )
         while rows := list(itertools.islice(source, size)):
-            pairs = [row.text(pair_column) for row in rows] if pair_column else None
-            waiting.append((rows, chunk := Chunk([row.text(column) for row in rows], pairs)))
+            pairs = [row.text(pair_column) for _, row in rows] if pair_column else None
+            chunk = Chunk([row.text(table.text_column) for table, row in rows], pairs)
+            waiting.append(([row.cells | of_path[id(table)] for table, row in rows], chunk))
             yield chunk
 
     chunks, added, empty = read(), list(added_columns(predictor, explained=explained)), 0
@@ -69,7 +74,7 @@ def predicted_rows(
         for row, cells, source in zip(rows, answers, provenance.cells(chunk.texts), strict=True):
             empty += not cells
             filled = [*cells, *source] if cells else [None] * (len(added) + len(last))
-            yield row.cells | dict(zip([*added, *last], filled, strict=True))
+            yield row | dict(zip([*added, *last], filled, strict=True))
     if quicker:
         log.info("%s", quicker.summary)
     if empty:

@@ -23,7 +23,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     help_text = "a classifier, and then files, folders or globs of posts"
     parser.add_argument("inputs", nargs="+", metavar="[MODEL] POSTS", help=help_text)
     help_text = "filled sheets from `sample --random`; those that share a post are its coders"
-    parser.add_argument("--labelled", nargs="+", required=True, metavar="SAMPLE", help=help_text)
+    parser.add_argument(
+        "--labelled", nargs="+", action="extend", required=True, metavar="SAMPLE", help=help_text
+    )
     options.add_grouping(parser, "also estimate for the groups of")
     help_text = "compare each pair of those groups, and test whether any differ"
     parser.add_argument("--differences", action="store_true", help=help_text)
@@ -73,7 +75,13 @@ def _model_and_posts(arguments: argparse.Namespace) -> tuple[str | None, list[st
     from ...input_pipeline.tables.raw_posts import open_tables
 
     (first, *rest), path = arguments.inputs, parse_path(arguments.inputs[0])
-    is_model = any((folder / "config.json").exists() for folder in (path, path / RUN_MODEL))
+
+    def names_a_model(word: str) -> bool:
+        return any((parse_path(word) / it / "config.json").exists() for it in ("", RUN_MODEL))
+
+    is_model = names_a_model(first)
+    for word in filter(names_a_model, rest):
+        raise InputError(f"{word} is a model; name it first, before the posts")
     if is_model and (arguments.weak_column or not rest):
         fault = "--weak-column takes its place" if rest else "no posts follow it"
         raise InputError(f"{first} is a model, and {fault}; see `pragmax estimate --help`")

@@ -31,7 +31,7 @@ _STANDARD = Path("-")
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_model(parser)
-    help_text = f"{options.TABLE_HELP}; or -, for a post a line on standard input"
+    help_text = f"{options.TABLE_HELP}; a folder of them; or -, for a post a line on standard input"
     parser.add_argument("file", type=options.place, metavar="FILE", help=help_text)
     options.add_out_table(parser, _STANDARD)
     options.add_options(parser, *options.READ_OPTIONS, "pair_column", precision="float32")
@@ -64,7 +64,13 @@ def _predict(file: "PathLike", arguments: argparse.Namespace, fields: Sequence[s
     from tqdm import tqdm
 
     from ...input_pipeline.labelled.encoding import note_cut
-    from ...input_pipeline.tables.writer import check_writable, write_delimited, write_table
+    from ...input_pipeline.tables.grouping import path_cells
+    from ...input_pipeline.tables.writer import (
+        check_writable,
+        joined_columns,
+        write_delimited,
+        write_table,
+    )
     from ...train.inference.predictor import Predictor
     from ...train.model_io.ensemble import open_model
     from ..actions import model_tables
@@ -72,9 +78,14 @@ def _predict(file: "PathLike", arguments: argparse.Namespace, fields: Sequence[s
 
     model, out = open_model(arguments.model, unfinished=arguments.unfinished), arguments.out
     read_options = options.read_options(arguments)._replace(fields=fields)
-    (table,) = model_tables.open_each_for(model.metadata, [file], read_options)
-    pair_column = model_tables.pair_column(model.metadata, table, arguments.pair_column)
-    columns, total = table.survey()
+    tables = model_tables.open_posts_for(model.metadata, file, read_options)
+    table = tables[0]
+    pair_column, *_ = (
+        model_tables.pair_column(model.metadata, it, arguments.pair_column) for it in tables
+    )
+    surveys, counts = zip(*(each.survey() for each in tables), strict=True)
+    columns = joined_columns(surveys) | {name: {str} for name in path_cells(tables)[id(table)]}
+    total = sum(counts)
     if out != _STANDARD:
         check_writable(out, total)
     predictor = Predictor(model, arguments.precision)
@@ -87,7 +98,7 @@ def _predict(file: "PathLike", arguments: argparse.Namespace, fields: Sequence[s
     if table.text_column != "text":
         log.info("%s: texts from %r", table.path, table.text_column)
     rows = predicted_rows(
-        table,
+        tables,
         columns,
         pair_column,
         predictor,

@@ -33,7 +33,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--overlap", metavar="N", help=help_text)
     parser.add_argument("--hide", metavar="C,C…", help="columns to leave out of the sheet")
     help_text = "earlier sheets, whose posts are skipped unless the sample is random"
-    parser.add_argument("--labelled", nargs="+", default=[], metavar="SHEET", help=help_text)
+    parser.add_argument(
+        "--labelled", nargs="+", action="extend", default=[], metavar="SHEET", help=help_text
+    )
     parser.add_argument("--classes", metavar="FILE", help=options.CHOICES_HELP)
     help_text = "the encoder that tells how varied posts are (default: a small one)"
     parser.add_argument("--init", metavar="MODEL", help=help_text)

@@ -21,6 +21,8 @@ def print_agreement(lines: Sequence[Line]) -> None:
         for line in lines
     ]
     print_table([("", "alpha (95% interval)", "agreement", "posts", "disagreements"), *rows])
+    if lines[1:]:
+        print("A class is set against all the others. Its posts are those that any coder gave it.")
     print(f"\n{_verdict(lines[0])}")
 
 

@@ -63,7 +63,10 @@ def _styled(*, draws_letters: bool) -> Iterator[None]:
         warnings.simplefilter("always")
         yield
     if draws_letters and any("missing from font" in str(each.message) for each in caught):
-        log.warning("no font here has every letter of the names; write an .svg, which needs none")
+        log.warning(
+            "no font here has every letter of the names; write an .svg, which needs none, or for "
+            "Chinese, Japanese and Korean install Noto Sans CJK"
+        )
 
 
 def _figure(charts: Sequence[Chart], *, with_plain: bool) -> Figure:
@@ -126,9 +129,10 @@ def _draw_in_time(axes: Any, chart: Chart, with_plain: bool) -> None:
     axes.plot(days, values, "o-" if is_sparse else "-", color="black", markersize=3, linewidth=0.7)
     if with_plain:
         axes.plot(days, plain, "o", color=_GREY, markersize=3.5, markerfacecolor="none", mew=0.6)
-    targets = np.linspace(days[0], days[-1], 4)
-    nearest = range(len(days)) if len(days) <= 4 else np.abs(days - targets[:, None]).argmin(axis=1)
-    ticks = {days[place]: chart.points[place].name for place in nearest}
+    step, ticks = (days[-1] - days[0]) / 4.5, dict[float, str]()
+    for day, point in zip(days, chart.points, strict=True):
+        if day >= max(ticks, default=-math.inf) + step:
+            ticks[day] = point.name
     axes.set_xticks(list(ticks), list(ticks.values()))
     axes.set(ylabel=chart.measure, xlabel={"week": "Week from"}.get(chart.period or "", ""))
     axes.margins(x=0.08)

@@ -188,7 +188,7 @@ def _group_rows(estimate: Estimate) -> Rows:
 
 
 def _joint_tests(estimate: Estimate) -> list[str]:
-    verdicts = {True: "the groups differ", False: "no difference between the groups is shown"}
+    verdicts = {True: "the groups differ", False: "the groups do not differ significantly"}
     return [
         f"{test['label']}: {verdicts[test['p'] < SIGNIFICANT]} "
         f"(χ²({test['freedom']}) = {test['chi_square']:.1f}, p {_p(test['p'], '= ')})."
@@ -224,18 +224,17 @@ def _difference_rows(estimate: Estimate, most: int) -> tuple[Rows, str]:
 
 
 def _coefficient_rows(estimate: Estimate) -> Rows:
-    name, fields = "odds ratio", ("odds_ratio", "odds_ratio_low", "odds_ratio_high")
-    if estimate.is_rating:
-        name, fields = "coefficient", ("coefficient", "low", "high")
     rows = [
         (
-            *(study_charts.term_name(line), line["label"]),
-            "{:#.3g} ({:#.3g} to {:#.3g})".format(*(line[field] for field in fields)),
+            effect.name + (f" (against {line['reference']})" if line["reference"] else ""),
+            line["label"],
+            "{:#.3g} ({:#.3g} to {:#.3g})".format(*effect[1:4]),
             _p(line["p"]),
         )
         for line in estimate.coefficients
-        if line["term"] != INTERCEPT
+        if line["term"] != INTERCEPT and (effect := study_charts.effect(line))
     ]
+    name = "coefficient" if estimate.is_rating else "odds ratio"
     return rows and [("term", "label", name, "p"), *rows]
 
 

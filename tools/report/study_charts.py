@@ -2,6 +2,7 @@
 
 import datetime
 import itertools
+import math
 import string
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from ...train.study.covariates import INTERCEPT
 from ...train.study.findings import SIGNIFICANT, Estimate, Line
 
 _MAX_PAIRS = 15  # beyond which letters say it better
+_LEAST_SHOWN = 0.05  # of a coefficient
 
 
 class Point(NamedTuple):
@@ -79,20 +81,22 @@ def difference_charts(estimate: Estimate) -> Iterator[Chart]:
 
 
 def coefficient_charts(estimate: Estimate) -> Iterator[Chart]:
-    odds = "Odds ratio", 1, ("odds_ratio", "odds_ratio_low", "odds_ratio_high")
-    slopes = "Coefficient", 0, ("coefficient", "low", "high")
-    measure, neutral, fields = slopes if estimate.is_rating else odds
-    for label, lines in itertools.groupby(estimate.coefficients, lambda line: line["label"]):
-        points = [
-            Point(term_name(line), *(line[field] for field in fields))
-            for line in lines
-            if line["term"] != INTERCEPT
-        ]
-        yield Chart(f"{label}: regression", measure, points, neutral=neutral)
+    measure, neutral = ("Coefficient", 0) if estimate.is_rating else ("Odds ratio", 1)
+    for label, own in itertools.groupby(estimate.coefficients, lambda line: line["label"]):
+        lines = [line for line in own if line["term"] != INTERCEPT]
+        references = " and ".join(dict.fromkeys(filter(None, (it["reference"] for it in lines))))
+        title = f"{label}, against {references}" if references else f"{label}: regression"
+        yield Chart(title, measure, [effect(line) for line in lines], neutral=neutral)
 
 
-def term_name(line: Line) -> str:
-    return line["term"] + (f" (against {line['reference']})" if line["reference"] else "")
+def effect(line: Line) -> Point:
+    """A slope that would round to nothing is given for 10, 100 or more units."""
+    ends = [line[field] for field in ("coefficient", "low", "high")]
+    largest = 1 if line["reference"] else max(map(abs, ends)) or 1
+    units = 10 ** max(0, math.ceil(math.log10(_LEAST_SHOWN / largest)))
+    ends = [units * end for end in ends]
+    value, low, high = (math.exp(min(it, 700)) for it in ends) if "odds_ratio" in line else ends
+    return Point(line["term"] + (f" (× {units:,})" if units > 1 else ""), value, low, high)
 
 
 def _measure(estimate: Estimate) -> str:

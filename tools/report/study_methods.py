@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ... import __version__
 from ...train.estimation.shares import LABELS_ALONE, MODEL_ALONE, PPI
+from ...train.study.covariates import INTERCEPT
 from ...train.study.findings import Estimate, Line
 
 
@@ -23,11 +24,11 @@ def _draw(estimate: Estimate) -> Iterator[str]:
     posts, labelled, _, drawn_by, strata, *_ = estimate.sampling
     if drawn_by:
         yield (
-            f"From {posts:,} posts we drew a random sample of {labelled:,}, stratified by "
+            f"Of {posts:,} posts, we labelled a random sample of {labelled:,}, stratified by "
             f"{drawn_by} ({strata:,} strata), and weighted each by the posts that it stands for."
         )
     else:
-        yield f"From {posts:,} posts we drew a simple random sample of {labelled:,}."
+        yield f"Of {posts:,} posts, we labelled a simple random sample of {labelled:,}."
 
 
 def _coders(estimate: Estimate, coding: Coding) -> Iterator[str]:
@@ -43,7 +44,7 @@ def _coders(estimate: Estimate, coding: Coding) -> Iterator[str]:
             f"{line['low']:.2f} to {line['high']:.2f})"
         )
     yield (
-        f"It was labelled by {coding.coders} coders. On the {line['posts']:,} posts that more than "
+        f"There were {coding.coders} coders. On the {line['posts']:,} posts that more than "
         f"one of them saw, they agreed {line['agreement']:.0%} of the time{alpha}."
     )
     if sampling.settled:
@@ -102,13 +103,19 @@ def _inference(estimate: Estimate) -> Iterator[str]:
     )
     if authors := estimate.sampling.authors:
         scope = f"with variances clustered by {authors}, so they describe a wider population"
+    kind = "Wilson intervals at the effective sample size"
+    if estimate.is_rating:
+        kind = (
+            "score intervals for the mean of a bounded scale (Wilson's, with the ratings' variance)"
+        )
     yield (
-        f"The 95% intervals are Wilson intervals at the effective sample size, {scope}. They take "
+        f"The 95% intervals are {kind}, {scope}. They take "
         "the sample's labels as true, and each holds for one estimate at a time."
     )
     if estimate.differences:
         yield (
-            "Intervals of differences follow Newcombe (1998). Groups were compared by chi-square "
+            "The interval of a difference combines those of its two groups (Newcombe, 1998). "
+            "Groups were compared by chi-square "
             "tests at the effective sample sizes (Rao and Scott, 1981), without a "
             f"finite-population correction. The p-values of the {len(estimate.differences):,} "
             "pairwise comparisons, and those of the joint tests, were adjusted by Holm's method."
@@ -116,8 +123,15 @@ def _inference(estimate: Estimate) -> Iterator[str]:
     if estimate.coefficients:
         kind = "linear regression" if estimate.is_rating else "logistic regression for each class"
         firth = "" if estimate.is_rating else ", with pseudo-observations after Firth (1993)"
-        errors = "cluster-robust" if authors else "robust"
-        yield (
-            f"We fitted a prediction-powered {kind}{firth}. Its standard errors are {errors}, and "
-            "have no finite-population correction."
+        terms = dict.fromkeys(
+            f"{it['term'].partition(': ')[0]} (against {it['reference']})"
+            if it["reference"]
+            else it["term"]
+            for it in estimate.coefficients
+            if it["term"] != INTERCEPT
         )
+        errors = "cluster-robust" if authors else "robust"
+        yield f"We fitted a prediction-powered {kind}{firth}, and {errors} standard errors."
+        yield f"Its predictors were {'; '.join(terms)}."
+        if not authors:
+            yield "Its intervals have a finite-population correction, and its p-values have none."

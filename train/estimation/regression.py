@@ -113,7 +113,7 @@ class Regression:
         return float(np.clip(covariance / spread, 0, 1))
 
     def _coefficient(self, outcome: Outcome, fit: _Fit, term: int) -> Coefficient:
-        """With a sandwich variance, for posts like these."""
+        """By a sandwich variance. As for shares, only the interval is for these very posts."""
         domain, reach = self._domain, self._terms @ fit.inverse_hessian[term]
         on_sample, means = reach[domain.cell_of_row], fit.means[domain.cell_of_row]
         scale = on_sample / np.sqrt((1 - self._leverage).clip(0.01))
@@ -124,6 +124,7 @@ class Regression:
         of_added = self._of_added(outcome, on_sample, means)
         variance = parts.sum() + of_added
         freedom = 2 * variance**2 / max(parts @ parts, 1e-300) if outcome.is_rating else math.inf
+        known = domain.weights**2 * domain.labelled_shares @ labels**2
         if domain.authors is not None:
             of_cells = fit.weight * reach * (outcome.mean_predicted - fit.means)
             slopes = 1 if outcome.is_rating else fit.means * (1 - fit.means)
@@ -133,9 +134,9 @@ class Regression:
                 domain.mixed_weights(fit.weight) * slopes * reach**2,
             )
             variance = max(variance, clusters.variance + of_added)
-            freedom = min(freedom, clusters.freedom)
+            freedom, known = min(freedom, clusters.freedom), 0
         value, error = float(fit.coefficients[term]), math.sqrt(variance)
-        margin = error * student(freedom)
+        margin = math.sqrt(max(0, variance - known)) * student(freedom)
         p = 2 * scipy.special.stdtr(freedom, -abs(value) / max(error, 1e-12))
         return Coefficient(value, value - margin, value + margin, error, float(p))
 

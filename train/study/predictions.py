@@ -13,6 +13,7 @@ from jaxtyping import Bool, Float
 from ...errors import InputError
 from ...input_pipeline.labelled.classes import MAX_CLASSES
 from ...input_pipeline.labelled.examples import LabelledData, fold_label
+from ...input_pipeline.labelled.label_cells import items_in
 from ...input_pipeline.labelled.machine_labels import probability_reader
 from ...input_pipeline.labelled.ratings import as_number
 from ...input_pipeline.labelled.weak_labels import label_finder, other_classes, rating_in
@@ -113,22 +114,24 @@ class WeakColumn:
 
     labels: Sequence[str]
     column: str
+    multi_label: bool = False
 
     @classmethod
     def in_tables(
-        cls, tables: Sequence[Table], column: str, labels: Sequence[str], classes: Sequence[str]
+        cls, tables: Sequence[Table], column: str, sample: LabelledData, classes: Sequence[str]
     ) -> Self:
-        """It has the user's `classes`, or else the sample's `labels` and any that it missed."""
+        """It has the user's `classes`, or else the sample's labels and any that it missed."""
+        labels, multi_label = sample.labels, sample.multi_label
         if classes:
-            return cls(classes, column)
+            return cls(classes, column, multi_label)
         answers = collections.Counter[str]()
         for table in tables:
             header = table.require((column,), "weak")
-            answers.update(row.text(header) for row in table.rows())
+            answers.update(it for row in table.rows() for it in _answers(row, header, multi_label))
         given = set(map(label_finder(labels), answers))
         if not (shared := [label for number, label in enumerate(labels) if number in given]):
-            return cls(labels, column)  # it answers some other question
-        return cls([*shared, *other_classes(answers, labels)[:MAX_CLASSES]], column)
+            return cls(labels, column, multi_label)  # it answers some other question
+        return cls([*shared, *other_classes(answers, labels)[:MAX_CLASSES]], column, multi_label)
 
     @property
     def name(self) -> str:
@@ -140,8 +143,10 @@ class WeakColumn:
 
     def of(self, table: Table, rows: Sequence[Row]) -> PredictedRows:
         column, find = table.require((self.column,), "weak"), label_finder(self.labels)
-        found = np.array([find(row.text(column)) for row in rows], float)  # None becomes NaN
-        chosen = found[:, None] == np.arange(len(self.labels))
+        chosen = np.zeros((len(rows), len(self.labels)), bool)
+        for of_row, row in zip(chosen, rows, strict=True):
+            found = map(find, _answers(row, column, self.multi_label))
+            of_row[[label for label in found if label is not None]] = True
         probabilities, shares = chosen.astype(float), probability_reader(table, column)
         for of_row, row in zip(probabilities, rows, strict=True):
             for name, share in shares(row).items():
@@ -244,6 +249,10 @@ def answer_columns(table: Table) -> list[str]:
         for name in table.columns
         if _ANSWER.fullmatch(fold_header(name)) or (_labels_in([name]) and name[2:] in labels)
     ]
+
+
+def _answers(row: Row, column: str, multi_label: bool) -> Sequence[str]:
+    return items_in(row.text(column).strip()) if multi_label else [row.text(column)]
 
 
 def _labels_in(columns: Iterable[str]) -> list[str]:

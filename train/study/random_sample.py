@@ -60,7 +60,7 @@ class RandomSample:
             _require_group_size(post, draw, [size])
         invisible = [row for row in every.values() if _is_invisible(row.post.text)]
         excused = [*invisible, *_not_reached(every.values(), rows)]
-        _refuse_skips(rows, excused, {*positions}, population)
+        _refuse_skips(every.values(), rows, excused, {*positions}, population)
         _refuse_sorted_labels(sheets, rows)
         if missed := strata.max() + 1 - len(np.unique(strata[positions])):
             raise InputError(
@@ -82,9 +82,9 @@ class RandomSample:
         counts = {
             **{f"Rows of the sample with {why}, left out": n for why, n in sheets.dropped.items()},
             "Sheets that repeat another's labels exactly, left out": len(by_sheet) - len(distinct),
-            "Labels that a correction overrules, left out": overruled,
+            "Coders' labels that a final label replaces": overruled,
             "Posts with several coders": sum(count > 1 for count in coded.values()),
-            "Posts still in dispute, where each label counts by its share of the votes": (
+            "Posts still in dispute, where each coder counts equally": (
                 sum(len(set(cast)) > 1 for cast in votes.values())
             ),
         }
@@ -128,8 +128,9 @@ def require_random(rows: Sequence[SampledRow], posts: int, *, assume_random: boo
             )
         if not draw and not assume_random:
             raise InputError(
-                f"{post.place} does not say how it was drawn; draw a sample with "
-                "`pragmax sample --random`, or add --assume-random if you know that it is random"
+                f"{post.place} does not say how it was drawn; restore its columns that begin with "
+                "sample_, or draw a sample with `pragmax sample --random`, or add --assume-random "
+                "if you know that it is random"
             )
         if draw and not draw.is_random:
             raise InputError(
@@ -169,7 +170,7 @@ def _require_group_size(post: Post, draw: Draw | None, sizes: Collection[int]) -
     if draw and draw.group_size and draw.group_size not in sizes:
         raise InputError(
             f"{post.place} was drawn from a group of {draw.group_size:,} posts, which has changed "
-            f"since; give the posts with {draw.by!r} as it was"
+            f"since; give the posts as they were, with their {draw.by!r}"
         )
 
 
@@ -192,30 +193,40 @@ def _not_reached(every: Iterable[SampledRow], labelled: Sequence[SampledRow]) ->
 
 
 def _refuse_skips(
+    every: Collection[SampledRow],
     rows: Sequence[SampledRow],
     excused: Sequence[SampledRow],
     labelled: Collection[int],
     population: Population,
 ) -> None:
     """The rows were drawn in a random order, so coders may stop early, but may skip none."""
-    sheets = collections.defaultdict[Stream, dict[int, Table]](dict)
-    for post, draw in rows:
-        if draw:
-            sheets[draw.stream][draw.number] = post.table
+    sheets = collections.defaultdict[Stream, set[int]](set)
+    for draw in filter(None, (row.draw for row in rows)):
+        sheets[draw.stream].add(draw.number)
     for stream, drawn in sheets.items():
-        skipped = {*range(1, max(drawn))} - drawn.keys()
+        skipped = {*range(1, max(drawn))} - drawn
         skipped -= {draw.number for _, draw in excused if draw and draw.stream == stream}
         if skipped and any(each.grouping for each in sheets):  # it leaves out what another has
             order = population.drawn(stream, max(drawn))
             skipped = {number for number in skipped if order[number - 1] not in labelled}
-        if skipped:
-            sheet = drawn[min(number for number in drawn if number > min(skipped))]
+        if not skipped:
+            continue
+        blank = (
+            (post, draw.number)
+            for post, draw in every
+            if draw and draw.stream == stream and draw.number in skipped
+        )
+        count = f"{len(skipped):,} of the first {max(drawn):,} posts drawn"
+        for post, number in blank:
             raise InputError(
-                f"{sheet.path} has no label for {len(skipped):,} of the first {max(drawn):,} posts "
-                f"drawn, such as the one whose sample_number is {min(skipped)}, and skipping posts "
-                "biases the shares; give every sheet of the draw, sort it by sample_number, and "
-                "fill the gaps, with `unclear` if no class fits"
+                f"{post.table.path} has no label for the post whose sample_number is {number}; "
+                f"{count} have none, and skipping posts biases the shares, so fill the gaps, with "
+                "`unclear` if no class fits"
             )
+        raise InputError(
+            f"no sheet has {count}, such as the one whose sample_number is {min(skipped)}, and "
+            "skipping posts biases the shares; give every coder's sheets, with all their rows"
+        )
 
 
 def _refuse_sorted_labels(sheets: LabelledData, rows: Sequence[SampledRow]) -> None:

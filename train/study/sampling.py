@@ -13,7 +13,15 @@ from jaxtyping import Float, Int
 from ...configs.options import MULTILINGUAL_STUDENT, STUDENT_MODEL
 from ...errors import InputError
 from ...input_pipeline.labelled.examples import Example
-from ...input_pipeline.labelled.sheets import LABEL, UNCERTAIN, VARIED, Draw, Stream
+from ...input_pipeline.labelled.sheets import (
+    CODER,
+    LABEL,
+    UNCERTAIN,
+    VARIED,
+    Draw,
+    Stream,
+    draws_in,
+)
 from ...input_pipeline.labelled.votes import is_missing
 from ...input_pipeline.tables.grouping import Grouping
 from ...input_pipeline.tables.raw_posts import rows_with_text, sample_of
@@ -51,6 +59,7 @@ def random_posts(
 
     Copies and labelled posts stay in, or the sample would not stand for all the posts.
     """
+    _require_every_coder(labelled)
     earlier = [row for sheet in labelled for row in _finished_rows(sheet, seed)]
     require_random(earlier, len(population))
     draws = [draw for _, draw in earlier if draw]
@@ -82,7 +91,10 @@ def random_posts(
     if not chosen:
         raise InputError("--labelled has every one of the posts; there are no more to draw")
     if earlier:
-        log.info("this continues the random sample after its first %s posts", f"{len(known):,}")
+        log.info(
+            "this continues the random sample after its first %s posts",
+            f"{max(done, len(known)):,}",
+        )
     posts, first = population.at(at for _, at in chosen), Draw.first_of(stream, len(population))
     sizes *= bool(stream.grouping)
     drawn = [
@@ -151,6 +163,15 @@ def uncertain_posts(
     return _numbered([posts[number] for number in sorted(chosen)], first)
 
 
+def _require_every_coder(sheets: Sequence[Table]) -> None:
+    """One coder's sheet alone would seem to end the draw before the others' last posts."""
+    draws = [draw for sheet in sheets if sheet.find((CODER,)) for draw in draws_in(sheet) if draw]
+    numbers = {draw.number for draw in draws if draw.is_random}
+    is_one_draw = len({draw.stream for sheet in sheets for draw in draws_in(sheet) if draw}) == 1
+    if is_one_draw and numbers and len(numbers) <= max(numbers) - min(numbers):
+        raise InputError("--labelled lacks posts that were drawn; give it every coder's sheets")
+
+
 def _finished_rows(sheet: Table, seed: int) -> list[SampledRow]:
     """Its random rows up to the last label, or all if `label` holds only some corrections."""
     rows = [
@@ -201,7 +222,7 @@ def _candidates(
 
 def note_dropped(dropped: collections.Counter[str]) -> None:
     for reason, count in dropped.items():
-        log.info("posts that could not be drawn (%s): %s", reason, f"{count:,}")
+        log.info("posts that were passed over (%s): %s", reason, f"{count:,}")
 
 
 def _numbered(posts: Sequence[Post], first: Draw) -> Drawn:

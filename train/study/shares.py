@@ -135,11 +135,14 @@ class Study:
             source=predictions.name,
             scores={} if unusable else self._scores(answers),
             sampling=self._sampling(int(answers.read.sum())),
-            by=" and ".join(self.analysis.by) or None,
+            by=" and ".join(sorted(self.analysis.by, key=self._is_dated)) or None,
             period=self.period,
             is_rating=bool(self.scale),
             findings=list(self._findings(answers, learned, unusable)),
         )
+
+    def _is_dated(self, name: str) -> bool:
+        return self.population.is_dated(name, self.analysis.day_first)
 
     def _cells(self) -> Cells:
         groups = self.population.group_numbers(self.grouping) if self.grouping else None
@@ -240,7 +243,7 @@ class Study:
         if unusable:
             yield f"Only the labels are used, because {unusable}"
         elif None in (learned[position] for position in self.sample.positions):
-            yield "The shares hold only if the model did not learn from the sample's labels"
+            yield "The estimates hold only if the model did not learn from the sample's labels"
 
 
 def _means(
@@ -266,7 +269,8 @@ def _shown(labels: list[str], only: str | None) -> list[int]:
 
 def _grouping(analysis: Analysis, population: Population) -> Grouping | None:
     by, regress, per, day_first, *_ = analysis
-    has_trend = any(population.is_dated(name, day_first, "--regress") for name in regress)
+    names = (name for name in regress if "=" not in name)
+    has_trend = any(population.is_dated(name, day_first, "--regress") for name in names)
     if per and not (by or has_trend):
         raise InputError("--per would have no effect, as no column of --regress holds dates")
     if not by:

@@ -11,7 +11,7 @@ from ...input_pipeline.labelled.examples import fold_label
 from ...input_pipeline.labelled.machine_labels import is_of_a_machine
 from ...input_pipeline.labelled.sheets import CODER, DRAW_COLUMNS, FINAL, LABEL
 from ...input_pipeline.labelled.weak_labels import label_finder
-from ...input_pipeline.tables.grouping import PATH_COLUMNS, cell_reader
+from ...input_pipeline.tables.grouping import PATH_COLUMNS, path_cells
 from ...input_pipeline.tables.rows import as_text, fold_header
 from ...input_pipeline.tables.table import Table
 from ...input_pipeline.tables.writer import all_columns
@@ -44,22 +44,17 @@ class Sheet(NamedTuple):
             for name, kind in source.items()
             if name == text or not (name in answers or fold_header(name) in (*DRAW_COLUMNS, CODER))
         ]
-        readers = {
-            name: {id(table): cell_reader(table, name) for table in tables}
-            for name in PATH_COLUMNS
-            if len({it.path.parent if name == "folder" else it.path for it in tables}) > 1
-            and not any(table.find((name,)) for table in tables)
-        }
+        of_path = path_cells(tables)
         rows = [
             {name: post.row.cells.get(name) for name, _ in kept}
             | ({} if post.table.text_column == text else {text: post.text})
-            | {name: of_table[id(post.table)](post.row) for name, of_table in readers.items()}
+            | of_path[id(post.table)]
             | {LABEL: None}
             | draw.cells
             for post, draw in drawn
         ]
         place = next((n + 1 for n, (name, _) in enumerate(kept) if name == text), len(kept))
-        added = dict.fromkeys(readers, "") | drawn[0][1].cells
+        added = of_path[id(tables[0])] | drawn[0][1].cells
         kept[place:place] = [(LABEL, {str})]
         return cls(dict(kept) | {name: {type(cell)} for name, cell in added.items()}, rows, text)
 

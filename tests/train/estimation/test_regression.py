@@ -68,9 +68,13 @@ def test_a_model_that_would_push_a_share_below_zero_is_trusted_less():
 @pytest.mark.parametrize("is_stratified", [False, True])
 def test_intervals_of_coefficients_hold_the_truth_95_times_in_100(is_stratified):
     shares, sizes = np.array([0.2, 0.3, 0.45, 0.3]), [5000, 3000, 1800, 200]
-    truths, rng, hits = scipy.special.logit(shares), np.random.default_rng(1), []
+    (true, model, groups), rng, hits = (
+        simulation.grouped(shares, sizes),
+        np.random.default_rng(1),
+        [],
+    )
+    truths = scipy.special.logit(np.bincount(groups, true) / sizes)
     for _ in range(400):
-        true, model, groups = simulation.grouped(shares, sizes, rng)
         matrix = np.column_stack([np.ones(len(true)), np.eye(4)[groups, 1:]])
         rows = simulation.drawn(rng, groups, 800, is_stratified=is_stratified)
         (_, *found), weight = fitted(true, model, rows, matrix, groups if is_stratified else None)

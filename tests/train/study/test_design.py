@@ -153,6 +153,8 @@ def test_a_regression_has_categories_numbers_and_a_trend_in_time():
         ({"regress": "text"}, "groups, over the"),
         ({"regress": "place,copy"}, "follows from the other terms"),
         ({"regress": "lone"}, "no labelled post has 'lone: yes'"),
+        ({"regress": "dirty"}, "holds '#VALUE!' among its numbers"),
+        ({"regress": "place=Rome"}, "unknown value of 'place'"),
         ({"regress": "gappy"}, "is empty for 1,500 posts"),
         ({"regress": "place", "per": "week"}, "no column of --regress holds dates"),
         ({"regress": "plaice"}, "did you mean 'place'"),
@@ -162,7 +164,9 @@ def test_a_regression_has_categories_numbers_and_a_trend_in_time():
 )
 def test_a_question_that_has_no_answer_is_refused(by_month, keywords, said):
     unlabelled = max({post["id"] for post in POSTS} - {row["id"] for row in by_month})
-    posts = pd.DataFrame(POSTS).assign(same=1, gappy=[3, None] * 1500)
+    posts = pd.DataFrame(POSTS).assign(
+        same=1, gappy=[3, None] * 1500, dirty=[1, 2, 3, 4, "#VALUE!"] * 600
+    )
     posts["copy"], posts["lone"] = posts["place"], np.where(posts["id"] == unlabelled, "yes", "no")
     with pytest.raises(InputError, match=said):
         estimated(by_month, posts, **keywords)
@@ -219,3 +223,31 @@ def test_the_names_of_folders_and_files_are_columns(pragmax, tmp_path):
     )
     terms = [json.loads(it)["term"] for it in pragmax(*words, "--regress=folder").out.splitlines()]
     assert terms == ["intercept", "folder: town", "folder: village"]
+
+
+def test_a_regression_can_name_its_reference_and_shows_a_small_slope(by_month, tmp_path):
+    posts = pd.DataFrame(POSTS).assign(code=[1, 2, 3] * 1000)
+    posts["fans"] = np.where(posts["truth"] == "hostile", 20_000, 0) + np.arange(3000) * 20
+    found = estimated(by_month, posts, regress=["place=Town", "code=3"], only="hostile")
+    terms = [(line["term"], line["reference"]) for line in found.coefficients[1:]]
+    assert terms == [
+        ("place: city", "town"),
+        ("place: village", "town"),
+        ("code: 1", "3"),
+        ("code: 2", "3"),
+    ]
+    assert "were place (against town); code (against 3)." in found.methods
+    (_, line) = estimated(
+        by_month, posts, regress="fans", only="hostile", out=tmp_path / "a.html"
+    ).coefficients
+    assert "fans (× 1,000)" in (page := (tmp_path / "a.html").read_text())
+    assert f"{line['odds_ratio'] ** 1000:#.3g} (" in page
+
+
+def test_a_machines_lists_of_labels_count_for_each_label():
+    lists = ["hostile;late", "late", "hostile", "late; neutral"]
+    posts = [post | {"truth": lists[n % 4], "llm": lists[n % 4]} for n, post in enumerate(POSTS)]
+    counts = {
+        it["label"]: it["plain_count"] for it in estimated(studies.filled_sheet(posts, 200), posts)
+    }
+    assert counts == {"hostile": 0.5, "late": 0.75, "neutral": 0.25}

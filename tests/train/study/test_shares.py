@@ -80,7 +80,7 @@ def test_what_is_left_out_or_shared_among_coders_is_counted(pragmax, sheet, tmp_
     assert "with no label, left out: 50" in said
     assert "repeat another's labels exactly, left out: 1" in said
     assert "several coders: 150" in said
-    assert f"its share of the votes: {disputed}" in said
+    assert f"each coder counts equally: {disputed}" in said
 
 
 def test_nobody_can_vouch_for_a_sheet_that_shows_its_skips(sheet):
