@@ -7,7 +7,7 @@ from pragmax import InputError
 from pragmax.input_pipeline.labelled.columns import Columns
 from pragmax.input_pipeline.labelled.label_order import in_order
 from pragmax.input_pipeline.labelled.reader import read_labelled
-from pragmax.input_pipeline.labelled.sheets import draws_in
+from pragmax.input_pipeline.labelled.sheets import Draw, draws_in
 from pragmax.input_pipeline.labelled.weak_labels import label_finder
 from pragmax.input_pipeline.tables.grouping import groups_of
 from pragmax.input_pipeline.tables.table import Table
@@ -110,4 +110,4 @@ def test_a_total_below_ratings_is_counted_and_left_out():
 def test_a_sheets_record_survives_a_spreadsheets_formats(posts):
     cells = {"sample_method": "Random", "sample_number": "7", "sample_out_of": posts}
     table = Table.of([{"text": "so late", **cells, "sample_seed": "0"}])
-    assert list(draws_in(table)) == [("random", 7, 12000, 0, 1)]
+    assert list(draws_in(table)) == [Draw("random", 7, 12000, 0, 1)]
