@@ -3,7 +3,7 @@
 import dataclasses
 import operator
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 from flax import nnx
@@ -22,6 +22,7 @@ class Encoder(nnx.Module):
 
     words: nnx.Embed  # or else it overrides `word_embeddings`
     recompute = False  # keep only each layer's input, and redo the rest for the gradient
+    takes_states: ClassVar[bool] = False  # whether it goes on from `PackedInputs.states`
 
     @property
     def word_embeddings(self) -> nnx.Embed:

@@ -4,7 +4,7 @@ import dataclasses
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Int
+from jaxtyping import Array, Bool, Float, Int
 
 
 @jax.tree_util.register_dataclass
@@ -17,6 +17,9 @@ class PackedInputs:
     positions: Int[Array, "rows length"]
     posts: Int[Array, "rows length"]
     fused_attention: bool = dataclasses.field(default=False, metadata={"static": True})
+    # What so many of the lowest layers make of the tokens, if that is known already
+    states: Float[Array, "rows length hidden"] | None = None
+    layers_done: int = dataclasses.field(default=0, metadata={"static": True})
 
     def may_be_longer_than(self, tokens: int) -> bool:
         """In a trace for ONNX, the length of a row is a symbol."""

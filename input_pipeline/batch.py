@@ -29,6 +29,8 @@ class Batch:
     post_groups: Int[Array, "slots"]  # the posts of a group are always in one shard
     post_weights: Float[Array, "slots"] | None = None
     post_soft_targets: Float[Array, "slots labels"] | None = None
+    states: Float[Array, "rows length hidden"] | None = None  # as in `Posts`
+    layers_done: int = dataclasses.field(default=0, metadata={"static": True})
 
     @property
     def slots(self) -> int:

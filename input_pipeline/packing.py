@@ -191,8 +191,12 @@ class Packer:
         for name in ("weights", "soft_targets"):
             if (values := getattr(posts, name)) is not None:
                 fields[f"post_{name}"] = spread(values, 0, *by_post)
+        if posts.states is not None:
+            fields["states"] = spread(posts.states[source], 0, *by_token)
         return [
-            Batch(**{name: array[number] for name, array in fields.items()})
+            Batch(
+                **{name: it[number] for name, it in fields.items()}, layers_done=posts.layers_done
+            )
             for number in range(bins // self.shards)
         ]
 

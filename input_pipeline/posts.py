@@ -29,6 +29,9 @@ class Posts:
     labels: Int[np.ndarray, "posts *several"]  # if several, `NO_LABEL` fills the rest
     weights: Float[np.ndarray, "posts"] | None = None
     soft_targets: Float[np.ndarray, "posts labels"] | None = None
+    # The output of so many of an encoder's lowest layers, which then need not run again
+    states: Float[np.ndarray, "tokens hidden"] | None = None
+    layers_done: int = 0
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -89,6 +92,7 @@ class Dataset:
     dev_hashes: Hashes = dataclasses.field(default_factory=no_hashes)
     test_hashes: Hashes = dataclasses.field(default_factory=no_hashes)
     test_groups: Hashes = dataclasses.field(default_factory=no_hashes)  # as in `LabelledData`
+    whole: Posts | None = None  # of which this is a fold; all its folds then share their shapes
 
     def take(self, train: Rows, dev: Rows, test: Rows) -> Self:
         """The chosen posts of each split of a corpus."""

@@ -1,6 +1,7 @@
 """Feeds the devices: packs the posts of a step, or of an evaluation, ahead of their use."""
 
 import concurrent.futures
+import dataclasses
 import functools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -47,10 +48,15 @@ class DataLoader:
         )
         surveyed = min(steps, _SURVEYED_STEPS, 1 + _SURVEYED_POSTS // sampler.batch_size)
         shapes = min(_MAX_SHAPES, 1 + steps // _STEPS_PER_SHAPE)
-        survey = sample(steps, surveyed, seed=0).tolist()
-        self._packer = self._fit(map(self._posts_of, survey), max_shapes=shapes)
+        if whole := dataset.whole:
+            like = Sampler(whole.lengths, sampler.batch_size, seed=0)
+            survey = [whole.take(like.batch(step)) for step in range(_SURVEYED_STEPS // 4)]
+        else:
+            survey = [*map(self._posts_of, sample(steps, surveyed, seed=0).tolist())]
+        survey = [dataclasses.replace(posts, states=None) for posts in survey]  # only sizes count
+        self._packer = self._fit(survey, max_shapes=shapes)
         if allows_long_rows:
-            self._packer = self._packer.or_single_row([*map(self._posts_of, survey)])
+            self._packer = self._packer.or_single_row(survey)
 
     def steps(self, numbers: Sequence[int]) -> Iterator[Step]:
         """Each step is packed and sent to the devices while the one before it runs."""

@@ -55,6 +55,7 @@ class TrainStep:
         self._objective, self._optimizer, self._sharding = objective, optimizer, sharding
         self.scales_loss = model.dtype == jnp.float16
         self.place = sharding.devices.place
+        self._loss_weights = np.array(objective.loss_weights, np.float32)
         self._spare_gradients: list[Params] = []
         shapes = jax.eval_shape(self._new_state, nnx.to_pure_dict(nnx.state(model)))
         self._layout = layout = sharding.of(shapes)
@@ -91,7 +92,9 @@ class TrainStep:
         key = _placed(jax.eval_shape(jax.random.key, 0), devices.replicated)
         counts = self._counts.eval_shape(batch, key)
         recycled = self._trainable(state.params)
-        lowered = self._gradient.lower(state.params, state.loss_scale, batch, key, counts, recycled)
+        lowered = self._gradient.lower(
+            state.params, state.loss_scale, batch, key, counts, self._loss_weights, recycled
+        )
         return lowered.compile()
 
     def compile_update(self) -> jax.stages.Compiled:
@@ -116,7 +119,9 @@ class TrainStep:
         for batch in batches:
             # Writing over an old gradient saves allocating a model's worth of memory each time.
             recycled = spare.pop() if spare else self._zeros(self._trainable(state.params))
-            part = self._gradient(state.params, state.loss_scale, batch, key, counts, recycled)
+            part = self._gradient(
+                state.params, state.loss_scale, batch, key, counts, self._loss_weights, recycled
+            )
             if total is None:
                 total = part
             else:
@@ -183,15 +188,18 @@ class TrainStep:
         batch: Batch,
         key: PRNGKeyArray,
         counts: Sums,
+        loss_weights: Float[Array, "labels"],
         recycled: Params,
     ) -> tuple[Float[Array, ""], Params]:
+        objective = self._objective.with_loss_weights(list(loss_weights))
+
         def scaled_loss(tuned: Params) -> tuple[Array, Array]:
             model = nnx.merge(self._graph, self._sharding.gathered(_overlaid(params, tuned)))
 
             def loss_sums(shard: Batch) -> Sums:
                 inputs, dropout = self._draw(shard, key)
                 logits = self._sharding.logits(model(inputs.packed, inputs.gather_indices, dropout))
-                return self._loss_sums(logits, inputs)
+                return _loss_sums(objective, logits, inputs)
 
             loss = _loss(_sum_over_shards(loss_sums, batch), counts)
             return loss * self._factor(scale), loss
@@ -217,26 +225,27 @@ class TrainStep:
         def metric_sums(shard: Batch) -> tuple[Sums, ...]:
             inputs = objective.prepare(shard, key)
             logits = nnx.merge(self._graph, params)(inputs.packed, inputs.gather_indices, Dropout())
-            losses = self._loss_sums(logits, inputs)
+            losses = _loss_sums(objective, logits, inputs)
             return losses, self._shard_counts(shard, key), objective.metric_sums(logits, inputs)
 
         return _sum_over_shards(metric_sums, batch)
 
-    def _loss_sums(self, logits: Any, inputs: LossInputs) -> Sums:
-        """Checked, since the objective may be a user's."""
-        sums, terms = self._objective.loss_sums(logits, inputs), self._objective.counts(inputs)
-        is_sound = isinstance(sums, dict) and sums and sums.keys() <= terms.keys()
-        if not is_sound or any(map(jnp.ndim, sums.values())):
-            with concerning("loss_sums"):
-                raise InputError(
-                    f"{type(self._objective).__name__}.loss_sums must return a dict of totals, "
-                    f"under the names that `counts` gives ({', '.join(terms)}); for another term, "
-                    "override `counts` too"
-                )
-        return sums
-
     def _factor(self, scale: LossScale) -> Array | float:
         return scale.factor if self.scales_loss else 1.0
+
+
+def _loss_sums(objective: Objective, logits: Any, inputs: LossInputs) -> Sums:
+    """Checked, since the objective may be a user's."""
+    sums, terms = objective.loss_sums(logits, inputs), objective.counts(inputs)
+    is_sound = isinstance(sums, dict) and sums and sums.keys() <= terms.keys()
+    if not is_sound or any(map(jnp.ndim, sums.values())):
+        with concerning("loss_sums"):
+            raise InputError(
+                f"{type(objective).__name__}.loss_sums must return a dict of totals, "
+                f"under the names that `counts` gives ({', '.join(terms)}); for another term, "
+                "override `counts` too"
+            )
+    return sums
 
 
 @functools.partial(jax.jit, donate_argnums=0)

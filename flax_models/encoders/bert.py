@@ -95,6 +95,8 @@ class BertLayer(nnx.Module):
 
 
 class Bert(Encoder):
+    takes_states = True
+
     def __init__(
         self, factory: LayerFactory[Any], embeddings: type[Embeddings] = Embeddings
     ) -> None:
@@ -109,8 +111,12 @@ class Bert(Encoder):
         self, inputs: PackedInputs, gather_indices: Int[Array, "slots"] | None, dropout: Dropout
     ) -> Float[Array, "slots hidden"]:
         first, *rest = dropout.split(1 + len(self.layers))
-        x, bias = self.embeddings(inputs, first), self.attention_bias(inputs.tokens.shape[1])
-        for layer, layer_dropout in zip(self.layers, rest, strict=True):
+        bias = self.attention_bias(inputs.tokens.shape[1])
+        if inputs.states is None:
+            x = self.embeddings(inputs, first)
+        else:
+            x = inputs.states.astype(self.embeddings.norm.dtype)
+        for layer, layer_dropout in list(zip(self.layers, rest, strict=True))[inputs.layers_done :]:
             indices = gather_indices if layer is self.layers[-1] else None
             x = self.run_layer(layer, x, inputs, bias, layer_dropout, indices)
         return x.reshape(-1, x.shape[-1])

@@ -48,6 +48,7 @@ class EncodedData:
             dev_hashes=labelled.hashes[list(dev)],
             test_hashes=labelled.hashes[list(test)],
             test_groups=labelled.groups[list(test)],
+            whole=self.posts if self.posts.layers_done else None,
         )
 
 

@@ -247,3 +247,21 @@ def test_the_step_lowers_for_cuda_with_the_fused_kernel(fusing, monkeypatch):
 @pytest.mark.skipif(jax.default_backend() != "cpu", reason="a GPU may have the kernel")
 def test_a_device_without_the_kernel_keeps_plain_attention():
     assert not wins_trial(1, 8, jnp.dtype("bfloat16"))
+
+
+@pytest.mark.parametrize("fault", [None, "missing", "wrong"])
+def test_a_kernel_is_used_only_if_its_gradient_works_too(monkeypatch, fault):
+    @jax.custom_vjp
+    def spoilt(x):
+        return x
+
+    def backward(_, gradient):
+        if fault == "missing":
+            raise NotImplementedError
+        return (2 * gradient if fault else gradient,)
+
+    spoilt.defvjp(lambda x: (x, None), backward)
+    usual, clock = jax.nn.dot_product_attention, iter([[1], [2]])
+    monkeypatch.setattr(jax.nn, "dot_product_attention", lambda *it, **_: spoilt(usual(*it)))
+    monkeypatch.setattr("timeit.repeat", lambda *_, **__: next(clock))
+    assert wins_trial.__wrapped__(1, 8, jnp.dtype("float32")) == (fault is None)

@@ -11,12 +11,13 @@ from ...flax_models.matmul import matmul
 from ...input_pipeline.labelled.encoding import encode_texts
 from ...input_pipeline.labelled.examples import Example
 from ..config import TrainConfig
-from ..flops import flops_per_post, training_passes
+from ..flops import TRAINING_PASSES, flops_per_post, training_passes
 from ..hardware.devices import Devices
 from ..trainer import make_sampler
 from .plan import Method, TrainingPlan
 
 _START_SECONDS = 25  # to load, compile and save, once a model
+_SHARED_START_SECONDS = 5  # for a fold that need not compile
 _SHARE_OF_MATMUL = 0.55
 _SHORTEST_STEP = 0.015  # seconds, however fast the device multiplies
 _USUAL_POST = "word " * 30
@@ -38,8 +39,11 @@ def estimated_seconds(plan: TrainingPlan) -> float:
     reading = seconds_a_post(plan)
 
     def training(config: TrainConfig, posts: int) -> float:
-        computing = reading * training_passes(model.config, config.tuned_layers)
-        return config.epochs * posts * max(computing, _SHORTEST_STEP / (config.batch_size or 1))
+        passes = training_passes(model.config, config.tuned_layers)
+        if plan.method is Method.TOP_LAYERS and config.epochs > 1:  # the others run only once
+            passes = TRAINING_PASSES * (passes - 1) / (TRAINING_PASSES - 1)
+        shortest = _SHORTEST_STEP / (config.batch_size or 1)
+        return config.epochs * posts * max(reading * passes, shortest)
 
     weak_posts = len(weak.teacher.examples) if weak else 0
     others = len(plan.inputs.typical) + sum(len(it.sentences) for it in plan.classes)
@@ -55,7 +59,8 @@ def estimated_seconds(plan: TrainingPlan) -> float:
             sampler = make_sampler(train_config, encoded.dataset(fold.train, (), ()))
             sampled = min(len(fold.train), plan.calibration.training_rows)
             seconds += training(train_config, sampler.posts) + sampled * reading
-        seconds += _START_SECONDS * len(plan.splits.folds)
+        start = _SHARED_START_SECONDS if plan.method is Method.TOP_LAYERS else _START_SECONDS
+        seconds += start * len(plan.splits.folds)
     return seconds
 
 

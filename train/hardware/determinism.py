@@ -7,5 +7,9 @@ DETERMINISTIC_FLAG = "--xla_gpu_deterministic_ops=true"
 
 def make_deterministic() -> None:
     """For the whole process. Call it before JAX first uses a device."""
-    if DETERMINISTIC_FLAG not in (flags := os.environ.get("XLA_FLAGS", "")):
-        os.environ["XLA_FLAGS"] = f"{flags} {DETERMINISTIC_FLAG}".strip()
+    if not is_deterministic():
+        os.environ["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} {DETERMINISTIC_FLAG}".strip()
+
+
+def is_deterministic() -> bool:
+    return DETERMINISTIC_FLAG in os.environ.get("XLA_FLAGS", "")

@@ -3,8 +3,8 @@
 import dataclasses
 import functools
 import logging
-import os
 import timeit
+from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
@@ -14,7 +14,7 @@ from ...flax_models.attention import attend
 from ...flax_models.config import EncoderConfig
 from ...flax_models.dropout import Dropout
 from ...flax_models.inputs import PackedInputs
-from .determinism import DETERMINISTIC_FLAG
+from .determinism import is_deterministic
 from .devices import Devices, best_precision
 
 log = logging.getLogger(__name__)
@@ -33,7 +33,7 @@ def fused_attention_wins(devices: Devices, config: EncoderConfig, dtype: DTypeLi
         and best_precision(device) == "bfloat16"  # so, not a V100
         and jnp.dtype(dtype) != jnp.float32
         and config.family_name in ("bert", "roberta", "xlm-roberta", "distilbert", "ernie")
-        and DETERMINISTIC_FLAG not in os.environ.get("XLA_FLAGS", "")
+        and not is_deterministic()
     )
     heads = config.num_attention_heads
     return can_fuse and wins_trial(heads, config.hidden_size // heads, jnp.dtype(dtype))
@@ -50,13 +50,22 @@ def wins_trial(heads: int, width: int, dtype: jnp.dtype) -> bool:
         query, key, value = operands
         return attend(query, key, value, inputs, Dropout(), 0).astype(jnp.float32)
 
+    @jax.jit
+    def gradient(operands: jax.Array, inputs: PackedInputs) -> jax.Array:
+        return jax.grad(lambda it: jnp.square(attended(it, inputs)).sum())(operands)
+
     def seconds(inputs: PackedInputs) -> float:
         return min(timeit.repeat(lambda: attended(operands, inputs).block_until_ready(), number=5))
 
+    def agrees(function: Callable[[jax.Array, PackedInputs], jax.Array]) -> bool:
+        found, expected = (function(operands, it).astype(jnp.float32) for it in (fused, inputs))
+        return bool(jnp.linalg.norm(found - expected) < _TOLERANCE * jnp.linalg.norm(expected))
+
     fused = dataclasses.replace(inputs, fused_attention=True)
     try:
-        difference = jnp.abs(attended(operands, fused) - attended(operands, inputs)).max()
+        # cuDNN can run a kernel whose gradient it lacks, or gets wrong.
+        is_right = agrees(attended) and agrees(gradient)
     except (NotImplementedError, RuntimeError, ValueError) as error:  # by cuDNN's version
         log.debug("no fused attention: %s", error)
         return False
-    return bool(difference < _TOLERANCE) and seconds(fused) < seconds(inputs)
+    return is_right and seconds(fused) < seconds(inputs)

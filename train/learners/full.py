@@ -54,10 +54,12 @@ class FullLearner:
                     fitted_head=self.head,
                     seen=self.seen,
                 )
-            examples = [self.encoded.labelled.examples[row] for row in to_predict]
-            logits = Predictor(
-                open_model(str(folder), unfinished=True), train_config.precision
-            ).on_examples(examples)
+            predictor = Predictor(open_model(str(folder), unfinished=True), train_config.precision)
+            if (posts := self.encoded.posts).layers_done:
+                logits = predictor.all(posts.take(np.array(to_predict, int)))
+            else:
+                examples = self.encoded.labelled.examples
+                logits = predictor.on_examples([examples[row] for row in to_predict])
             write_json(folder / _LOGITS, {"logits": logits.tolist()})
         drop_checkpoints(folder)
         if not final:

@@ -34,6 +34,10 @@ class TopLayersLearner:
         # Dropout before the features are centred would drown them.
         config = dataclasses.replace(linear.base_model.config, classifier_dropout=0.0)
         model = dataclasses.replace(linear.base_model, config=config)
-        tuning = FullLearner(linear.train_config, linear.encoded, model, head, linear.seen)
+        encoded, tuned_layers = linear.encoded, linear.train_config.tuned_layers
+        if tuned_layers and linear.train_config.epochs > 1:
+            posts = linear.encoder.with_lower_states(encoded.posts, tuned_layers)
+            encoded = dataclasses.replace(encoded, posts=posts)
+        tuning = FullLearner(linear.train_config, encoded, model, head, linear.seen)
         tuned = tuning.fit(folder, train, dev if final else (), to_predict, final=final)
         return FitResult(tuned.logits, curve._replace(unit="rows for the head"))

@@ -1,7 +1,9 @@
 """Predicts one label for each post."""
 
+import copy
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
@@ -29,6 +31,15 @@ class Classification(Surrogate):
     @property
     def thresholds(self) -> tuple[float, ...]:
         return () if self.threshold is None else (self.threshold,)
+
+    @property
+    def loss_weights(self) -> tuple[float, ...]:
+        return self.weights
+
+    def with_loss_weights(self, weights: Sequence[Any]) -> Self:
+        changed = copy.copy(self)  # a user's subclass may have any constructor
+        object.__setattr__(changed, "weights", tuple(weights))
+        return changed
 
     def loss_sums(self, logits: Logits, inputs: LossInputs) -> Sums:
         losses = self.focal(jax.nn.log_softmax(logits), self.focal_gamma)

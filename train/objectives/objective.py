@@ -1,8 +1,8 @@
 """What the loop needs of an objective. The defaults are those of a softmax over one target."""
 
 import abc
-from collections.abc import Mapping
-from typing import ClassVar, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple, Self
 
 import jax.numpy as jnp
 import numpy as np
@@ -60,6 +60,14 @@ class Objective(abc.ABC):
     def thresholds(self) -> tuple[float, ...]:
         """Those at which it scores, for the model to keep."""
         return ()
+
+    @property
+    def loss_weights(self) -> tuple[float, ...]:
+        """A step takes them as an argument, so that folds with other ones share its compilation."""
+        return ()
+
+    def with_loss_weights(self, weights: Sequence[Any]) -> Self:
+        return self
 
     @abc.abstractmethod
     def max_predictions(self, posts: Posts) -> Int[np.ndarray, "posts"]:
