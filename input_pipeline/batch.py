@@ -30,7 +30,7 @@ class Batch:
     post_weights: Float[Array, "slots"] | None = None
     post_soft_targets: Float[Array, "slots labels"] | None = None
     states: Float[Array, "rows length hidden"] | None = None  # as in `Posts`
-    layers_done: int = dataclasses.field(default=0, metadata={"static": True})
+    layers_done: int = dataclasses.field(default=0, kw_only=True, metadata={"static": True})
 
     @property
     def slots(self) -> int:

@@ -44,7 +44,9 @@ class Posts:
             for name in (*TOKEN_FIELDS, *POST_FIELDS)
         }
         lengths = fields["lengths"]
-        return cls(**fields | {"starts": np.cumsum(lengths, dtype=np.int64) - lengths})
+        return cls(
+            **fields | {"starts": np.cumsum(lengths, dtype=np.int64) - lengths}, layers_done=0
+        )
 
     def take(self, indices: Rows) -> Self:
         """The chosen posts. Their tokens are shared, not copied."""

@@ -48,7 +48,8 @@ def open_corpus(folder: PathLike, name: str, tokenizer: Tokenizer) -> Dataset:
     tokens = {field: _map(cache / field, dtype) for field, dtype in TOKEN_FIELDS.items()}
     indices = (_map(cache / split, _index_of(Set[name])) for split in SPLITS)
     train, dev, test = (
-        Posts(**tokens, **{field: index[field] for field in POST_FIELDS}) for index in indices
+        Posts(**tokens, **{field: index[field] for field in POST_FIELDS}, layers_done=0)
+        for index in indices
     )
     labels = tuple(manifest.labels_of(name))
     length = manifest.max_length
