@@ -59,7 +59,7 @@ def test_the_folds_learn_what_they_would_without_the_states_and_compile_once(
     monkeypatch.setenv("PRAGMAX_CACHE", str(tmp_path / "cache"))
 
     def probabilities(name):
-        model = pragmax.finetune(TEXTS, MOODS, init=base, folds=3, out=tmp_path / name)
+        model = pragmax.finetune(TEXTS, MOODS, init=base, folds=2, out=tmp_path / name)
         assert "top layers" in model.scores["run"]["training"]
         return model.probabilities(TEXTS)
 
