@@ -4,7 +4,6 @@ import dataclasses
 import functools
 import logging
 import timeit
-from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
@@ -57,15 +56,13 @@ def wins_trial(heads: int, width: int, dtype: jnp.dtype) -> bool:
     def seconds(inputs: PackedInputs) -> float:
         return min(timeit.repeat(lambda: attended(operands, inputs).block_until_ready(), number=5))
 
-    def agrees(function: Callable[[jax.Array, PackedInputs], jax.Array]) -> bool:
-        found, expected = (function(operands, it).astype(jnp.float32) for it in (fused, inputs))
-        return bool(jnp.linalg.norm(found - expected) < _TOLERANCE * jnp.linalg.norm(expected))
-
     fused = dataclasses.replace(inputs, fused_attention=True)
     try:
+        difference = jnp.abs(attended(operands, fused) - attended(operands, inputs)).max()
         # cuDNN can run a kernel whose gradient it lacks, or gets wrong.
-        is_right = agrees(attended) and agrees(gradient)
+        found, expected = (gradient(operands, it).astype(jnp.float32) for it in (fused, inputs))
+        drift = jnp.linalg.norm(found - expected) / jnp.linalg.norm(expected)
     except (NotImplementedError, RuntimeError, ValueError) as error:  # by cuDNN's version
         log.debug("no fused attention: %s", error)
         return False
-    return is_right and seconds(fused) < seconds(inputs)
+    return bool(difference < _TOLERANCE and drift < _TOLERANCE) and seconds(fused) < seconds(inputs)
