@@ -231,4 +231,6 @@ def test_the_predictions_for_a_folder_keep_its_groups(
     )
     assert stored[-1]["group"] == "event 1"
     assert [it["share"] for it in stored] == pytest.approx([it["share"] for it in fresh], abs=1e-5)
+    own = folder / "event 0" / "tweets.csv"
+    assert "is the input" in refusal("predict", classifier, folder, "--out", own, "--overwrite")
     assert "name it first" in refusal("estimate", out, classifier, *flags)

@@ -80,6 +80,8 @@ def _predict(file: "PathLike", arguments: argparse.Namespace, fields: Sequence[s
     read_options = options.read_options(arguments)._replace(fields=fields)
     tables = model_tables.open_posts_for(model.metadata, file, read_options)
     table = tables[0]
+    if out != _STANDARD:  # only now are the files of a folder known
+        options.check_out_table(arguments, [each.path for each in tables])
     pair_column, *_ = (
         model_tables.pair_column(model.metadata, it, arguments.pair_column) for it in tables
     )
