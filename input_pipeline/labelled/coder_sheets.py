@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 from ...errors import InputError
 from ..tables.rows import distinct, fold_header
-from .examples import AUGMENTED, Example, LabelledData, RowId, fold_label
-from .sheets import CODER, DRAW_COLUMNS, FINAL, LABEL, draws_in
+from .examples import AUGMENTED, Example, LabelledData, fold_label
+from .sheets import CODER, FINAL, LABEL, draws_by_row
 from .votes import as_vote, with_majority
 
 log = logging.getLogger(__name__)
@@ -30,15 +30,15 @@ class _Sheet(NamedTuple):
 def with_sheets_merged(labelled: LabelledData) -> LabelledData:
     """One example for each post, with a vote from each sheet. A sheet from `agree` settles it."""
     examples = labelled.examples
-    if len({(it.id.table, it.coder) for it in examples}) <= 1 and FINAL not in (
-        it.coder for it in examples[:1]
-    ):
+    sources = {(it.id.table, it.coder) for it in examples}
+    if len(sources) <= 1 and all(coder != FINAL for _, coder in sources):
         return labelled
     sheets, first_of, copies = _sheets_of(labelled), list(range(len(examples))), set[int]()
     for earlier, later in itertools.combinations(sheets, 2):
         pairs = _shared(earlier, later, examples)
         for ours, theirs in pairs:
-            first_of[theirs] = first_of[ours] if first_of[theirs] == theirs else first_of[theirs]
+            if first_of[theirs] == theirs:
+                first_of[theirs] = first_of[ours]
         same = (_judged(examples[ours]) == _judged(examples[theirs]) for ours, theirs in pairs)
         if earlier.coder == later.coder and sum(same) == len(later.by_text) == len(earlier.by_text):
             copies.update(later.by_text.values())
@@ -64,12 +64,7 @@ def with_sheets_merged(labelled: LabelledData) -> LabelledData:
 
 def _sheets_of(labelled: LabelledData) -> list[_Sheet]:
     """One file may hold several coders' rows. Corrections come last."""
-    draws = {
-        RowId(place, number): draw
-        for place, table in enumerate(labelled.tables)
-        if table.find(DRAW_COLUMNS[:1])
-        for number, draw in enumerate(draws_in(table))
-    }
+    draws = draws_by_row(labelled.tables)
     sheets, met = dict[tuple[int, str], _Sheet](), collections.Counter[Hashable]()
     for place, example in enumerate(labelled.examples):
         if example.split != AUGMENTED:

@@ -9,15 +9,13 @@ from ..tables.grouping import PERIODS, Grouping
 from ..tables.raw_posts import sample_of
 from ..tables.rows import Row
 from ..tables.table import Table
-from .examples import fold_label
+from .examples import RowId, fold_label
 from .ratings import as_number
 
 FORMAT_VERSION, LABEL = 2, "label"
 RANDOM, STRATIFIED, VARIED, UNCERTAIN = "random", "stratified", "varied", "uncertain"
-CODER, FINAL = (
-    "sample_coder",
-    "final",
-)  # a column, and what it holds where disagreements are settled
+CODER = "sample_coder"
+FINAL = "final"  # the coder of a sheet on which disagreements are settled
 _DATE_ORDERS = {"day-first": True, "month-first": False}
 _THOUSANDS = re.compile(r"[,.'’\s](?=\d{3}(?!\d))")  # these numbers are whole
 
@@ -107,6 +105,16 @@ def draws_in(table: Table) -> Iterator[Draw | None]:
                 f"reads {FORMAT_VERSION}; restore that cell, or upgrade pragmax"
             )
         yield draw
+
+
+def draws_by_row(tables: Sequence[Table]) -> dict[RowId, Draw]:
+    return {
+        RowId(place, number): draw
+        for place, table in enumerate(tables)
+        if table.find(DRAW_COLUMNS[:1])
+        for number, draw in enumerate(draws_in(table))
+        if draw
+    }
 
 
 def coder_of(table: Table) -> Callable[[Row], str]:

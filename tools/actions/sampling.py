@@ -68,7 +68,7 @@ def draw_sheets(
     sheets = [sheet]
     if names:
         overlap = overlap_of(given["overlap"], len(drawn))
-        sheets = list(sheet.without(swaying).shared_out(names, overlap).values())
+        sheets = sheet.without(swaying).shared_out(names, overlap)
         log.info("all the coders get %s of the %s posts", f"{overlap:,}", f"{len(drawn):,}")
         pair = predictor.folder.metadata.columns.get("pair", []) if predictor else []
         hidden = [it for it in sheets[0].columns if it not in (sheet.text_column, LABEL, *pair)]

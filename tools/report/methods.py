@@ -69,9 +69,13 @@ def started_from(run: dict[str, Any]) -> str:
     return named if is_base else f"{encoder}, which was made from {named}"
 
 
+def main_metric(scores: dict[str, Any]) -> tuple[str, str]:
+    """Its key, and its name in a sentence."""
+    return ("pearson", "Pearson correlation") if "pearson" in scores else ("macro_f1", "macro-F1")
+
+
 def _of_score(scores: dict[str, Any]) -> str:
-    is_rating = "pearson" in scores
-    key, metric = ("pearson", "Pearson correlation") if is_rating else ("macro_f1", "macro-F1")
+    key, metric = main_metric(scores)
     low, high = scores[f"{key}_interval"]
     names = {"TF-IDF": "a linear model on TF-IDF features", OTHER_MODEL: "the other model"}
     rivals = " and ".join(

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ...input_pipeline.tables.grouping import AND, BLANK
 from ...train.estimation.shares import MODEL_ALONE
 from ...train.study.covariates import INTERCEPT
-from ...train.study.findings import SIGNIFICANT, Estimate, Line
+from ...train.study.findings import SIGNIFICANT, Estimate, Line, odds_ratio
 
 _MAX_PAIRS = 15  # beyond which letters say it better
 _LEAST_SHOWN = 0.05  # of a coefficient
@@ -95,7 +95,7 @@ def effect(line: Line) -> Point:
     largest = 1 if line["reference"] else max(map(abs, ends)) or 1
     units = 10 ** max(0, math.ceil(math.log10(_LEAST_SHOWN / largest)))
     ends = [units * end for end in ends]
-    value, low, high = (math.exp(min(it, 700)) for it in ends) if "odds_ratio" in line else ends
+    value, low, high = map(odds_ratio, ends) if "odds_ratio" in line else ends
     return Point(line["term"] + (f" (× {units:,})" if units > 1 else ""), value, low, high)
 
 

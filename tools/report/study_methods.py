@@ -8,6 +8,7 @@ from ... import __version__
 from ...train.estimation.shares import LABELS_ALONE, MODEL_ALONE, PPI
 from ...train.study.covariates import INTERCEPT
 from ...train.study.findings import Estimate, Line
+from .methods import main_metric
 
 
 class Coding(NamedTuple):
@@ -77,9 +78,7 @@ def _shares(estimate: Estimate, about_model: str) -> Iterator[str]:
             f"{estimate.source}, and were corrected by their errors on the sample."
         )
         yield from filter(None, [about_model])
-        key, metric = (
-            ("pearson", "Pearson correlation") if estimate.is_rating else ("macro_f1", "macro-F1")
-        )
+        key, metric = main_metric(estimate.scores)
         low, high = estimate.scores[f"{key}_interval"]
         yield (
             f"On the sample, their {metric} was {estimate.scores[key]:.2f} (95% bootstrap interval "

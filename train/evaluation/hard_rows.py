@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from jaxtyping import Bool
 
-from ...input_pipeline.labelled.examples import LabelledData, RowId
-from ...input_pipeline.labelled.sheets import DRAW_COLUMNS, UNCERTAIN, draws_in
+from ...input_pipeline.labelled.examples import LabelledData
+from ...input_pipeline.labelled.sheets import UNCERTAIN, draws_by_row
 
 RowMask = Bool[np.ndarray, "rows"]
 
@@ -15,13 +15,7 @@ _LEAST_OTHERS = 20
 
 
 def drawn_as(labelled: LabelledData, *methods: str) -> RowMask:
-    drawn = {
-        RowId(place, number)
-        for place, table in enumerate(labelled.tables)
-        if table.find(DRAW_COLUMNS[:1])
-        for number, draw in enumerate(draws_in(table))
-        if draw and draw.method in methods
-    }
+    drawn = {row for row, draw in draws_by_row(labelled.tables).items() if draw.method in methods}
     return np.array([example.id in drawn for example in labelled.examples], bool)
 
 

@@ -15,7 +15,7 @@ from ...input_pipeline.labelled.examples import (
 )
 from ...input_pipeline.labelled.label_order import in_order
 from ...input_pipeline.labelled.sheets import CODER, FINAL, LABEL
-from ...input_pipeline.labelled.votes import folded_votes, labels_in
+from ...input_pipeline.labelled.votes import as_vote, folded_votes, labels_in
 from ...input_pipeline.tables.rows import fold_header
 from ...input_pipeline.tables.writer import all_columns
 from ..evaluation.agreement import (
@@ -114,7 +114,7 @@ def disagreement_sheet(labelled: LabelledData) -> Sheet:
     rows = [
         cells_with_votes(example, found[key])
         | ({"votes": " | ".join(example.votes)} if one_cell else {})
-        | {LABEL: ";".join(example.labels) if example.is_corrected else None, CODER: FINAL}
+        | {LABEL: as_vote(example.labels) if example.is_corrected else None, CODER: FINAL}
         for key, example in disputed.items()
     ]
     sheet = Sheet(columns | {CODER: {str}}, rows, text)

@@ -107,6 +107,10 @@ def compared(
     ]
 
 
+def odds_ratio(coefficient: float) -> float:
+    return math.exp(min(coefficient, _MAX_LOG_ODDS))
+
+
 def coefficient_fields(term: Term, found: Coefficient, scale: RatingScale | None) -> Line:
     unit = (scale.high - scale.low if scale else 1) / term.scale
     value, low, high, error = (unit * each for each in found[:4])
@@ -114,7 +118,7 @@ def coefficient_fields(term: Term, found: Coefficient, scale: RatingScale | None
     line |= {"low": low, "high": high, "standard_error": error, "p": found.p}
     if scale:
         return line
-    ratios = (math.exp(min(each, _MAX_LOG_ODDS)) for each in (value, low, high))
+    ratios = map(odds_ratio, (value, low, high))
     return line | dict(
         zip(("odds_ratio", "odds_ratio_low", "odds_ratio_high"), ratios, strict=True)
     )

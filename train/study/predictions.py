@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from ..inference.predictor import Predictor
 
 _PREDICTION, RATING = "prediction", "rating"
+_STORED = "the stored predictions"
 _ANSWER = re.compile(
     rf"({_PREDICTION}|because|label_probability|{PREDICTED_BY}|{IN_TRAINING})(_\(\d+\))?"
 )
@@ -56,22 +57,18 @@ class StoredPredictions:
     """The columns that `predict` wrote."""
 
     labels: Sequence[str]
-    name: str = "the stored predictions"
+    name: str = _STORED
     multi_label: bool | None = None  # None if nothing shows it
 
     @classmethod
     def in_table(cls, table: Table) -> Self:
-        """Any columns `p_…` before `prediction` are the user's own, unless none follow it."""
-        after = itertools.dropwhile(lambda name: fold_header(name) != _PREDICTION, table.columns)
-        labels = _labels_in(after) or _labels_in(table.columns)
-        if not (labels and table.find((_PREDICTION,))):
+        if not (labels := _predicted_labels(table)):
             raise InputError(
                 f"{table.path} has no columns from `pragmax predict`; name a model before it, "
                 "or a column of another model's labels with --weak-column"
             )
         rows = list(itertools.islice(table.rows(), _SURVEYED))
-        column = newest_column(table, PREDICTED_BY)
-        name = next(filter(None, (row.text(column) for row in rows)), cls.name)
+        name = _model_named_in(table, rows)
         sums = cls(labels).of(table, rows).probabilities.sum(axis=1)
         is_off = np.abs(sums[sums > 0] - 1) > _ROUNDING * len(labels)
         return cls(labels, name, bool(is_off.any()) or None)
@@ -160,7 +157,7 @@ class RatingColumn:
     """A rater's answers, from `predict` or from another model."""
 
     column: str = _PREDICTION
-    name: str = "the stored predictions"
+    name: str = _STORED
     labels: Sequence[str] = (RATING,)
 
     @classmethod
@@ -168,10 +165,9 @@ class RatingColumn:
         """None unless `predict` wrote ratings there."""
         rows = list(itertools.islice(table.rows(), _SURVEYED))
         cells = [cell for row in rows if (cell := row.text(table.find((_PREDICTION,))).strip())]
-        if not cells or _labels_in(answer_columns(table)) or None in map(rating_in, cells):
+        if not cells or _predicted_labels(table) or None in map(rating_in, cells):
             return None
-        column = newest_column(table, PREDICTED_BY)
-        return cls(name=next(filter(None, (row.text(column) for row in rows)), cls.name))
+        return cls(name=_model_named_in(table, rows))
 
     def are_in(self, table: Table) -> bool:
         return bool(table.find((self.column,)))
@@ -242,13 +238,25 @@ def answer_columns(table: Table) -> list[str]:
     """Those that `predict` or `finetune` wrote."""
     if not table.find((_PREDICTION,)):
         return []
-    after = itertools.dropwhile(lambda name: fold_header(name) != _PREDICTION, table.columns)
-    labels = _labels_in(after) or _labels_in(table.columns)
+    labels = _predicted_labels(table)
     return [
         name
         for name in table.columns
         if _ANSWER.fullmatch(fold_header(name)) or (_labels_in([name]) and name[2:] in labels)
     ]
+
+
+def _predicted_labels(table: Table) -> list[str]:
+    """Any columns `p_…` before `prediction` are the user's own, unless none follow it."""
+    if not table.find((_PREDICTION,)):
+        return []
+    after = itertools.dropwhile(lambda name: fold_header(name) != _PREDICTION, table.columns)
+    return _labels_in(after) or _labels_in(table.columns)
+
+
+def _model_named_in(table: Table, rows: Sequence[Row]) -> str:
+    column = newest_column(table, PREDICTED_BY)
+    return next(filter(None, (row.text(column) for row in rows)), _STORED)
 
 
 def _answers(row: Row, column: str, multi_label: bool) -> Sequence[str]:

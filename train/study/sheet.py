@@ -75,7 +75,7 @@ class Sheet(NamedTuple):
         rows = [{name: row.get(name) for name in columns} for row in self.rows]
         return self._replace(columns=columns, rows=rows)
 
-    def shared_out(self, coders: Sequence[str], overlap: int) -> dict[str, Self]:
+    def shared_out(self, coders: Sequence[str], overlap: int) -> list[Self]:
         """All get `overlap` of the posts, evenly spaced, so that they may stop early too."""
         size, turns = len(self.rows), itertools.cycle(coders)
         rows: dict[str, list[dict[str, Any]]] = {coder: [] for coder in coders}
@@ -85,7 +85,7 @@ class Sheet(NamedTuple):
         if not all(rows.values()):
             raise InputError(f"{size} posts are too few for {len(coders)} coders; raise --n")
         columns = self.columns | {CODER: {str}}
-        return {coder: self._replace(columns=columns, rows=rows[coder]) for coder in coders}
+        return [self._replace(columns=columns, rows=rows[coder]) for coder in coders]
 
 
 def coder_names(given: str | Sequence[str]) -> list[str]:
