@@ -5,10 +5,9 @@ import dataclasses
 import itertools
 import logging
 import re
-from collections.abc import Sequence
 
 from ...errors import InputError
-from ..tables.rows import LABEL_COLUMNS, Row, fold_header
+from ..tables.rows import LABEL_COLUMNS, fold_header
 from ..tables.table import Table
 from .columns import Columns
 from .examples import fold_label
@@ -35,12 +34,13 @@ def with_coders_found(table: Table, columns: Columns) -> Columns:
         or (columns.multi_label and columns.labels)
     ):
         return columns
-    rows = list(itertools.islice(table.rows(), _SURVEYED))
-    if coder_id := _coder_id(table, rows):
+    if coder_id := _coder_id(table):
         log.info("%s: each row is read as a judgement by its %r", table.path, coder_id)
         return dataclasses.replace(columns, coder_id=coder_id)
-    usual = table.find(LABEL_COLUMNS)
-    if columns.labels or (usual and all(row.text(usual).strip() for row in rows)):
+    if columns.labels:
+        return columns
+    usual, rows = table.find(LABEL_COLUMNS), list(itertools.islice(table.rows(), _SURVEYED))
+    if usual and all(row.text(usual).strip() for row in rows):
         return columns
     used = table.text_column, usual, columns.weak, columns.pair, columns.group, columns.split
     taken = {table.find((name,)) for name in (*used, *DRAW_COLUMNS) if name}
@@ -89,13 +89,13 @@ def _alike(cells: dict[str, list[str]], rating: bool) -> list[str]:
     return max((names for names in kinds if len(names) > 1), key=len, default=[])
 
 
-def _coder_id(table: Table, rows: Sequence[Row]) -> str | None:
+def _coder_id(table: Table) -> str | None:
     """A column of coders, several of whom have judged many of the same texts."""
     column = next((it for it in table.columns if _NAMES_CODERS.fullmatch(fold_header(it))), None)
     if not column or table.find(DRAW_COLUMNS[:1]):  # there, copies of a text are different posts
         return None
     judges = collections.defaultdict[str, set[str]](set)
-    for row in rows:
+    for row in itertools.islice(table.rows(), _SURVEYED):
         judges[row.text(table.text_column)].add(fold_label(row.text(column).strip()))
     repeated = sum(len(names - {""}) > 1 for names in judges.values())
     return column if repeated >= _LEAST_REPEATED * len(judges) else None

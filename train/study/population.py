@@ -57,6 +57,7 @@ class Population:
     keys: Hashes
     dropped: collections.Counter[str]
     _columns: dict[str, Column] = dataclasses.field(default_factory=dict)
+    _orders: dict[Stream, np.ndarray] = dataclasses.field(default_factory=dict)
     _groups: dict[Grouping, Groups] = dataclasses.field(default_factory=dict)
 
     @classmethod
@@ -120,9 +121,11 @@ class Population:
         """The positions of its first posts."""
         if not stream.grouping:
             return stream.positions(len(self), size)
-        order = np.array(stream.positions(len(self), len(self)))
-        turns = ranks_within(self.group_numbers(stream.grouping)[order])
-        return order[np.argsort(turns, kind="stable")][:size].tolist()
+        if stream not in self._orders:  # every post is shuffled, and each sheet asks
+            order = np.array(stream.positions(len(self), len(self)))
+            turns = ranks_within(self.group_numbers(stream.grouping)[order])
+            self._orders[stream] = order[np.argsort(turns, kind="stable")]
+        return self._orders[stream][:size].tolist()
 
 
 def ranks_within(groups: Int[np.ndarray, "posts"]) -> Int[np.ndarray, "posts"]:

@@ -135,14 +135,18 @@ class Study:
             source=predictions.name,
             scores={} if unusable else self._scores(answers),
             sampling=self._sampling(int(answers.read.sum())),
-            by=" and ".join(sorted(self.analysis.by, key=self._is_dated)) or None,
+            by=self._grouped_by(),
             period=self.period,
             is_rating=bool(self.scale),
             findings=list(self._findings(answers, learned, unusable)),
         )
 
-    def _is_dated(self, name: str) -> bool:
-        return self.population.is_dated(name, self.analysis.day_first)
+    def _grouped_by(self) -> str | None:
+        """A date comes last, as in the groups' names."""
+        by, day_first = self.analysis.by, self.analysis.day_first
+        if by[1:]:
+            by = sorted(by, key=lambda name: self.population.is_dated(name, day_first))
+        return " and ".join(by) or None
 
     def _cells(self) -> Cells:
         groups = self.population.group_numbers(self.grouping) if self.grouping else None
@@ -270,7 +274,7 @@ def _shown(labels: list[str], only: str | None) -> list[int]:
 def _grouping(analysis: Analysis, population: Population) -> Grouping | None:
     by, regress, per, day_first, *_ = analysis
     names = (name for name in regress if "=" not in name)
-    has_trend = any(population.is_dated(name, day_first, "--regress") for name in names)
+    has_trend = per and any(population.is_dated(name, day_first, "--regress") for name in names)
     if per and not (by or has_trend):
         raise InputError("--per would have no effect, as no column of --regress holds dates")
     if not by:
