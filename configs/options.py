@@ -18,6 +18,7 @@ STUDENT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL_STUDENT = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 MODEL_HELP = "the folder of a run, a Hugging Face folder, or a name on the hub"
 ADAPT_MINUTES = 60
+DISTILL_MINUTES, DISTILL_POSTS = 30, 20_000
 _LARGEST = 2**31 - 1
 
 

@@ -7,6 +7,7 @@ from ..flax_models.config import EncoderConfig
 from ..input_pipeline.masking import PAPERS_RATES, budget
 
 TRAINING_PASSES = 3  # one forward, and a backward pass costs two
+FLOPS_PER_MINUTE = 60 * 100e9  # of two ordinary cores. A clock would give each run other steps.
 
 
 def training_passes(config: EncoderConfig, tuned_layers: int | None) -> float:

@@ -1,26 +1,27 @@
-"""Cleans and tokenises chunks of raw posts ahead of the model, in a thread or in processes."""
+"""Cleans, tokenises and hashes raw posts ahead of the model, in a thread or in processes."""
 
 import collections
 import concurrent.futures
-import functools
 import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple, TypeVar
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from jaxtyping import Bool
 
 from ...errors import InputError
 from ..posts import Posts
+from .near_copies import Hashes, near_copy_hashes
+from .normalize import normalize
 from .text_encoder import TextEncoder
 
-Item = TypeVar("Item")
+Item, Result = TypeVar("Item"), TypeVar("Result")
 
 _LEAST_FOR_WORKERS, _MAX_WORKERS = 50_000, 6  # posts; a worker takes a second to start
-_encoders: Sequence[TextEncoder]  # in a worker
+_work: Callable[["Chunk"], Any]  # in a worker
 
 
 class Chunk(NamedTuple):
@@ -46,21 +47,26 @@ def encode_chunk(encoders: Sequence[TextEncoder], chunk: Chunk) -> EncodedChunk:
     )
 
 
+def hash_chunk(chunk: Chunk) -> Hashes:
+    return near_copy_hashes(map(normalize, chunk.texts))
+
+
 def workers_for(posts: int) -> int:
     """Cleaning holds Python's lock, so only processes let it run beside reading and writing."""
     return min((os.cpu_count() or 1) // 2, _MAX_WORKERS) if posts >= _LEAST_FOR_WORKERS else 0
 
 
-def encoded_ahead(
-    encoders: Sequence[TextEncoder], chunks: Iterable[Chunk], workers: int
-) -> Iterator[EncodedChunk]:
+def mapped_ahead(
+    work: Callable[[Chunk], Result], chunks: Iterable[Chunk], workers: int
+) -> Iterator[Result]:
+    """A worker is sent `work` only once, since it may hold a tokenizer."""
     pool: concurrent.futures.Executor = concurrent.futures.ThreadPoolExecutor(1)
-    encode = functools.partial(encode_chunk, encoders)
     if workers:
-        spawn, encode = multiprocessing.get_context("spawn"), _encode_in_worker
-        pool = concurrent.futures.ProcessPoolExecutor(workers, spawn, _begin_worker, (encoders,))
+        spawn = multiprocessing.get_context("spawn")
+        pool = concurrent.futures.ProcessPoolExecutor(workers, spawn, _begin_worker, (work,))
+    task = _work_in_worker if workers else work
     try:
-        for future in ahead((pool.submit(encode, chunk) for chunk in chunks), workers + 1):
+        for future in ahead((pool.submit(task, chunk) for chunk in chunks), workers + 1):
             yield future.result()
     except concurrent.futures.BrokenExecutor as error:
         raise InputError("a worker was killed, perhaps for memory; run again") from error
@@ -78,9 +84,9 @@ def ahead(items: Iterable[Item], count: int) -> Iterator[Item]:
     yield from waiting
 
 
-def _begin_worker(encoders: Sequence[TextEncoder]) -> None:
-    global _encoders
-    _encoders = encoders
+def _begin_worker(work: Callable[[Chunk], Any]) -> None:
+    global _work
+    _work = work
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C
 
     def end_with_parent() -> None:
@@ -91,5 +97,5 @@ def _begin_worker(encoders: Sequence[TextEncoder]) -> None:
     threading.Thread(target=end_with_parent, daemon=True).start()
 
 
-def _encode_in_worker(chunk: Chunk) -> EncodedChunk:
-    return encode_chunk(_encoders, chunk)
+def _work_in_worker(chunk: Chunk) -> Any:
+    return _work(chunk)

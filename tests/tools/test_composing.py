@@ -68,7 +68,7 @@ def command(folder, flags, count, weak=30):
 def test_each_pair_of_flags_trains_or_has_no_meaning(
     pragmax, refusal, monkeypatch, encoder, tmp_path, pair
 ):
-    monkeypatch.setattr("pragmax.train.finetune.adapt._FLOPS_PER_MINUTE", 1e7)
+    monkeypatch.setattr("pragmax.train.finetune.adapt.FLOPS_PER_MINUTE", 1e7)
     flags, run = set(pair), tmp_path / "run"
     if pair in REFUSED:
         assert REFUSED[pair] in refusal(*command(tmp_path, flags, 60), "--init", encoder, "--check")

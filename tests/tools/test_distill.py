@@ -9,6 +9,7 @@ import pragmax as library
 from pragmax.train.model_io.emoji_tokens import WithEmoji
 from pragmax.train.model_io.folder import ModelFolder
 from pragmax.train.model_io.metadata import HeadSpec
+from pragmax.train.workflows import distill, distill_budget
 
 import samples
 
@@ -62,6 +63,61 @@ def test_a_student_keeps_several_labels_and_their_thresholds(pragmax, tiny, stud
     pragmax("distill", tmp_path / "big", table, *flags)
     calibration = ModelFolder.open(str(tmp_path / "small")).metadata.calibration
     assert (calibration.multi_label, calibration.thresholds) == (True, (0.3, 0.3, 0.3))
+
+
+@pytest.fixture
+def many_posts(tmp_path):
+    posts = [f"{text} number {n}" for n, (text, _) in enumerate(samples.labelled_posts(3000))]
+    return samples.write_csv(tmp_path / "a.csv", [("text",), *zip(posts)])
+
+
+def posts_used(out):
+    return len(np.load(out / "teacher.npy"))
+
+
+def test_a_budget_buys_the_posts_that_a_hand_calculation_gives(monkeypatch):
+    monkeypatch.setattr(distill_budget, "FLOPS_PER_MINUTE", 1000)
+    cost = distill_budget.DistillingCost(teacher=10, student=1, epochs=2)
+    # 1,000 posts and 256 timed ones at 10 each, and 900 at 2 × 3 × 1.3: 19,580 in all.
+    assert cost.flops(1000) == pytest.approx(19_580)
+    assert cost.affordable(5000, minutes=20) == 1024  # which cost 19,992, and one more 20,002
+    assert cost.affordable(700, minutes=20) == 700
+    assert cost.affordable(5000, minutes=4) == 0
+
+
+def test_minutes_decide_how_many_posts_are_used(
+    pragmax, refusal, classifier, student, many_posts, tmp_path, monkeypatch
+):
+    for module in (distill, distill_budget):
+        monkeypatch.setattr(module, "FLOPS_PER_MINUTE", 1e8)
+    command = "distill", classifier, many_posts, "--init", student, "--epochs=1", "--out"
+    assert "raise --minutes" in refusal(*command, tmp_path / "none", "--minutes=1")
+    assert not (tmp_path / "none").exists()
+    assert "as many as the time allows" in pragmax(*command, tmp_path / "usual").err
+    pragmax(*command, tmp_path / "long", "--minutes=40")
+    pragmax(*command, tmp_path / "counted", "--max-posts=2900")
+    usual, long, counted = (posts_used(tmp_path / it) for it in ("usual", "long", "counted"))
+    assert 1.3 * usual < long < counted == 2900
+    assert "already finished" in pragmax(*command, tmp_path / "usual", "--minutes=30").err
+    assert "holds another run" in refusal(*command, tmp_path / "usual", "--minutes=40")
+
+
+def test_the_default_student_is_four_layers_that_pytorch_runs(
+    pragmax, refusal, classifier, many_posts, tmp_path, monkeypatch
+):
+    samples.save_tiny_model(deep := tmp_path / "deep", "bert", num_hidden_layers=6)
+    monkeypatch.setattr(distill, "STUDENT_MODEL", str(deep))
+    monkeypatch.setattr(distill, "is_english", lambda _: True)
+    command = "distill", classifier, many_posts, "--max-posts=200", "--epochs=1", "--out"
+    pragmax(*command, tmp_path / "cut")
+    pragmax(*command, tmp_path / "whole", "--init", deep)
+    cut, whole = (ModelFolder.open(str(tmp_path / it)).config for it in ("cut", "whole"))
+    assert (cut.num_hidden_layers, whole.num_hidden_layers) == (4, 6)
+    assert cut.hidden_dropout_prob == 0.1, "a model that is tuned from it has dropout again"
+    small, texts = library.load(tmp_path / "cut"), ["a lovely day", "the bus is late"]
+    theirs = samples.pipeline_probabilities(tmp_path / "cut/model", texts, small.labels)
+    np.testing.assert_allclose(small.probabilities(texts), theirs, atol=1e-4)
+    assert "holds another run" in refusal(*command, tmp_path / "cut", "--init", deep)
 
 
 def test_too_few_posts_are_refused(refusal, classifier, student, tmp_path):

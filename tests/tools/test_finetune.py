@@ -278,7 +278,7 @@ def test_wrong_labels_come_first_and_the_corrected_table_trains_again(
 def test_adapting_is_the_same_on_a_slow_day_and_reads_any_encoding_and_language(
     pragmax, tiny, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("pragmax.train.finetune.adapt._FLOPS_PER_MINUTE", 1e8)
+    monkeypatch.setattr("pragmax.train.finetune.adapt.FLOPS_PER_MINUTE", 1e8)
     rows = [
         (f"żółć {text}", "de" if n < 30 else "pl")
         for n, (text, _) in enumerate(samples.labelled_posts(200, 9))

@@ -11,7 +11,7 @@ import pytest
 import transformers
 
 import pragmax as library
-from pragmax.train.inference import fast
+from pragmax.train.inference import arithmetic
 from pragmax.train.onnx.runtimes import import_quietly
 
 import samples
@@ -129,7 +129,7 @@ class Shifted:
 @pytest.fixture
 def many_texts(monkeypatch):
     clock = iter([0, 9, *range(10, 100)])  # by which float32 is the slowest
-    monkeypatch.setattr(fast, "perf_counter", lambda: next(clock))
+    monkeypatch.setattr(arithmetic, "perf_counter", lambda: next(clock))
     return [text for text, _ in samples.labelled_posts(2100, 6)]
 
 
@@ -153,9 +153,11 @@ def test_arithmetic_that_moves_ratings_far_is_not_taken(
     model = library.load(with_range(rater, tmp_path / "older", None))
     plain = np.array(model.predict(many_texts))
     shift = deviations * plain.std()
-    monkeypatch.setattr(
-        fast, "_candidates", lambda exact, _: [("shifted", [Shifted(exact.parts[0], shift)])]
-    )
+
+    def shifted(trial):
+        return [arithmetic.Candidate("shifted", [Shifted(trial.exact.parts[0], shift)])]
+
+    monkeypatch.setattr(arithmetic.Trial, "_candidates", shifted)
     moved = np.median(model.predict(many_texts, fast=True) - plain)
     assert moved == pytest.approx(shift if is_taken else 0, abs=1e-4)
 

@@ -26,7 +26,7 @@ from pragmax.input_pipeline.text.tokenizer import Tokenizer
 from pragmax.tools.actions import predicting
 from pragmax.train.evaluation.calibration import Calibration
 from pragmax.train.hardware.fused_attention import wins_trial
-from pragmax.train.inference import fast
+from pragmax.train.inference import arithmetic, fast
 from pragmax.train.inference.batch_inference import micro_batches
 from pragmax.train.inference.int8 import Int8Model
 from pragmax.train.inference.predictor import Predictor
@@ -173,6 +173,15 @@ def test_close_calls_get_the_answers_of_float32_and_the_others_are_left(exact):
     assert (found == rough).all(axis=1).mean() > 0.3
 
 
+def test_a_default_goes_back_to_float32_at_the_first_changed_label(exact):
+    posts = encoded(exact, 300)  # of which two are checked
+    noisy = [Noisy(exact.parts[0], 50)]
+    lenient, strict = (fast.FastPredictor(exact, "noise", noisy, 0, it) for it in (False, True))
+    for quick in (lenient, strict):
+        quick.start(posts)()
+    assert ["stopped" in quick.summary for quick in (lenient, strict)] == [False, True]
+
+
 def test_fast_goes_back_to_float32_if_later_answers_drift(exact):
     posts = encoded(exact, 3000)
     quick = fast.FastPredictor(exact, "noise", [Noisy(exact.parts[0], 50)], margin=0)
@@ -187,7 +196,7 @@ def test_predict_fast_takes_the_quickest_arithmetic_and_keeps_the_labels(
 ):
     table = samples.write_csv(tmp_path / "a.csv", [("text", "x"), *samples.labelled_posts(2100, 6)])
     clock = iter([0, 9, *range(10, 100)])  # by which float32 is the slowest
-    monkeypatch.setattr(fast, "perf_counter", lambda: next(clock))
+    monkeypatch.setattr(arithmetic, "perf_counter", lambda: next(clock))
     said = pragmax("predict", classifier, table, "--out", tmp_path / "fast.csv", "--fast").err
     pragmax("predict", classifier, table, "--out", tmp_path / "plain.csv")
     assert "the quickest is float32" not in said

@@ -9,18 +9,22 @@ from typing import Any
 
 import numpy as np
 
+from ...configs.options import DISTILL_POSTS
 from ...input_pipeline.tables.grouping import path_cells
 from ...input_pipeline.tables.rows import Record, distinct
 from ...input_pipeline.tables.table import Table
-from ...input_pipeline.text.chunks import Chunk, workers_for
+from ...input_pipeline.text.chunks import Chunk, hash_chunk, mapped_ahead, workers_for
+from ...train.inference.arithmetic import Trial
 from ...train.inference.explain import explain
-from ...train.inference.fast import LEAST_ROWS, FastPredictor, fastest
+from ...train.inference.fast import FastPredictor
 from ...train.inference.predictor import Predictor
 from ...train.study.provenance import PROVENANCE_COLUMNS, Provenance
+from ...train.workflows.distill_budget import DistillingCost
 
 log = logging.getLogger(__name__)
 
 _EXPLAINED_AT_ONCE = 128
+_WORTH_DISTILLING = 0.5  # of the time without a student
 
 
 def added_columns(predictor: Predictor, *, explained: bool = False) -> dict[str, set[type]]:
@@ -44,9 +48,11 @@ def predicted_rows(
     total: int,
     *,
     fast: bool = False,
+    precision_is_set: bool = False,
     explained: bool = False,
 ) -> Iterator[dict[str, Any]]:
-    waiting: collections.deque[tuple[list[Record], Chunk]] = collections.deque()
+    unhashed: collections.deque[tuple[list[Record], Chunk]] = collections.deque()
+    waiting: collections.deque[tuple[list[Record], Chunk, Sequence[Any]]] = collections.deque()
 
     def read() -> Iterator[Chunk]:
         source = ((table, row) for table in tables for row in table.rows())
@@ -57,24 +63,34 @@ def predicted_rows(
         while rows := list(itertools.islice(source, size)):
             pairs = [row.text(pair_column) for _, row in rows] if pair_column else None
             chunk = Chunk([row.text(table.text_column) for table, row in rows], pairs)
-            waiting.append(([row.cells | of_path[id(table)] for table, row in rows], chunk))
+            unhashed.append(([row.cells | of_path[id(table)] for table, row in rows], chunk))
             yield chunk
 
     chunks, added, empty = read(), list(added_columns(predictor, explained=explained)), 0
     provenance, last = Provenance(predictor), list(provenance_columns(columns))
     first = next(chunks)
-    quicker = quicker_than(predictor, first, total) if fast else None
-    chunks = itertools.chain([first], chunks)
-    for outputs in predictor.stream(chunks, quicker and quicker.start, workers_for(total)):
-        rows, chunk = waiting.popleft()
+    trial = Trial(predictor, first)
+    quicker = None if precision_is_set or explained else trial.choose(total, fast=fast)
+    if trial.is_long(total) and not explained:
+        _say_how_long(trial, quicker, total)
+    workers, names = workers_for(total), [*added, *last]
+
+    def once_hashed() -> Iterator[Chunk]:
+        for hashes in mapped_ahead(hash_chunk, itertools.chain([first], chunks), workers):
+            rows, chunk = unhashed.popleft()
+            waiting.append((rows, chunk, provenance.cells(hashes)))
+            yield chunk
+
+    for outputs in predictor.stream(once_hashed(), quicker and quicker.start, workers):
+        rows, chunk, sources = waiting.popleft()
         answers = _cells(predictor, outputs)
         if explained:
             for cells, words in zip(answers, explain(predictor, *chunk), strict=True):
                 cells += [" ".join(words)] if cells else []
-        for row, cells, source in zip(rows, answers, provenance.cells(chunk.texts), strict=True):
+        for row, cells, source in zip(rows, answers, sources, strict=True):
             empty += not cells
-            filled = [*cells, *source] if cells else [None] * (len(added) + len(last))
-            yield row | dict(zip([*added, *last], filled, strict=True))
+            filled = [*cells, *source] if cells else [None] * len(names)
+            yield row | dict(zip(names, filled, strict=True))
     if quicker:
         log.info("%s", quicker.summary)
     if empty:
@@ -92,11 +108,21 @@ def _cells(predictor: Predictor, outputs: np.ndarray) -> list[list[Any]]:
     ]
 
 
-def quicker_than(predictor: Predictor, first: Chunk, total: int) -> FastPredictor | None:
-    if total < LEAST_ROWS:
-        log.info("float32 is used, as --fast gains nothing on under %s rows", f"{LEAST_ROWS:,}")
-        return None
-    log.info("trying each kind of arithmetic on the first rows")
-    quicker = fastest(predictor, first)
-    log.info("the quickest is %s", quicker.name if quicker else "float32")
-    return quicker
+def _say_how_long(trial: Trial, quicker: FastPredictor | None, total: int) -> None:
+    seconds, flops = trial.seconds_a_post(quicker), trial.flops_per_post
+    log.info("%s rows will take about %s here", f"{total:,}", _duration(total * seconds))
+    cost = DistillingCost.with_usual_student(flops, trial.tokens_per_post)
+    posts = cost.affordable(min(total, DISTILL_POSTS))
+    if trial.exact.folder.metadata.paired or not posts:
+        return
+    distilling = cost.flops(posts) / flops * trial.seconds_a_post(None)
+    labelling = cost.student_flops(total) / flops * seconds
+    if distilling + labelling < _WORTH_DISTILLING * total * seconds:
+        log.info(
+            "`pragmax distill` would take about %s, and its student would label them in %s",
+            *map(_duration, (distilling, labelling)),
+        )
+
+
+def _duration(seconds: float) -> str:
+    return f"{max(1, round(seconds / 60))} min" if seconds < 7200 else f"{seconds / 3600:,.0f} h"

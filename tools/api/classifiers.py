@@ -21,6 +21,7 @@ from ...input_pipeline.storage.manifests import read_json
 from ...input_pipeline.storage.paths import parse_path
 from ...input_pipeline.tables.rows import ReadOptions, as_text
 from ...input_pipeline.text.chunks import Chunk
+from ...train.inference.arithmetic import Trial
 from ...train.inference.batch_inference import BatchInference
 from ...train.inference.embedder import Embedder
 from ...train.inference.explain import explain
@@ -29,7 +30,6 @@ from ...train.model_io.ensemble import open_model
 from ...train.model_io.folder import ModelFolder
 from ...train.model_io.run_manifest import SCORES
 from ..actions import finetuning, model_tables
-from ..actions.predicting import quicker_than
 from ..report.terminal import showing_messages
 from .frames import StrPath, Texts, cells_of, is_table, listed, table_of, tables_of, texts_of
 
@@ -79,9 +79,8 @@ class Model:
         return explain(self._predictor, *self._inputs(texts, pairs))
 
     def _outputs(self, texts: Texts, pairs: Iterable[str] | None, *, fast: bool) -> np.ndarray:
-        (firsts, seconds), size = self._inputs(texts, pairs), self._predictor.chunk_size
-        first = Chunk(firsts[:size], seconds and seconds[:size])
-        quicker = quicker_than(self._predictor, first, len(firsts)) if fast else None
+        firsts, seconds = rows = self._inputs(texts, pairs)
+        quicker = Trial(self._predictor, rows).choose(len(firsts), fast=True) if fast else None
         with self._noting_cuts(self._predictor, len(firsts)):
             return self._predictor.predict(firsts, seconds, quicker and quicker.start)
 

@@ -13,21 +13,25 @@ import functools
 import logging
 from typing import Any
 
-from ...configs.options import MODEL_HELP, STUDENT_MODEL
+from ...configs.options import DISTILL_MINUTES, DISTILL_POSTS, MODEL_HELP, STUDENT_MODEL
 from .. import options
 from ..report.terminal import print_table
 
 log = logging.getLogger(__name__)
+
+_MOST_POSTS, _MOST_A_MINUTE = 2_000_000, 4000
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_model(parser)
     options.add_posts(parser)
     options.add_out_folder(parser)
-    help_text = f"the student: {MODEL_HELP} (default for English: {STUDENT_MODEL})"
+    help_text = f"the student: {MODEL_HELP} (default for English: part of {STUDENT_MODEL})"
     parser.add_argument("--init", metavar="MODEL", help=help_text)
-    help_text = "use a random sample of at most N posts"
-    options.add_number(parser, "--max-posts", 20_000, help_text, lowest=100, highest=2_000_000)
+    help_text = f"to spend, as counted for two ordinary cores (default: up to {DISTILL_MINUTES})"
+    options.add_number(parser, "--minutes", None, help_text, highest=100_000)
+    help_text = "use a random sample of at most N posts (default: by the minutes)"
+    options.add_number(parser, "--max-posts", None, help_text, lowest=100, highest=_MOST_POSTS)
     options.add_number(parser, "--epochs", None, "passes over the posts (default: 3 to 10)")
     help_text = "at its peak (default: 0.0002)"
     parser.add_argument("--learning-rate", type=options.up_to(1), metavar="RATE", help=help_text)
@@ -48,13 +52,17 @@ def run(arguments: argparse.Namespace) -> None:
     tables = open_tables(arguments.posts, options.read_options(arguments), opened)
     teacher, dropped = Predictor(model), collections.Counter[str]()
     posts = read_posts(tables, ANY_LANGUAGE, dropped)
-    drawn = sample_of(posts, arguments.max_posts, arguments.seed, purpose_of_draw(arguments.out))
+    minutes, most = arguments.minutes, arguments.max_posts
+    if not (minutes or most):
+        minutes, most = DISTILL_MINUTES, DISTILL_POSTS
+    most = most or min(minutes * _MOST_A_MINUTE, _MOST_POSTS)
+    drawn = sample_of(posts, most, arguments.seed, purpose_of_draw(arguments.out))
     texts = list({near_copy_hash(normalize(text)): text for text in drawn}.values())
     dropped["near copies"] = len(drawn) - len(texts)
     for reason, count in (+dropped).items():
         log.info("posts left out (%s): %s", reason, f"{count:,}")
     choices = {name: vars(arguments)[name] for name in ("init", "epochs", "learning_rate", "seed")}
-    _print_scores(distill(teacher, texts, arguments.out, **choices))
+    _print_scores(distill(teacher, texts, arguments.out, minutes=minutes, **choices))
     log.info("the student is in %s; to score it on true labels, use `evaluate`", arguments.out)
 
 

@@ -34,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     help_text = f"{options.TABLE_HELP}; a folder of them; or -, for a post a line on standard input"
     parser.add_argument("file", type=options.place, metavar="FILE", help=help_text)
     options.add_out_table(parser, _STANDARD)
-    options.add_options(parser, *options.READ_OPTIONS, "pair_column", precision="float32")
+    options.add_options(parser, *options.READ_OPTIONS, "pair_column", "precision")
     help_text = "use the quickest arithmetic on this machine; under 1%% of the labels may change"
     parser.add_argument("--fast", action="store_true", help=help_text)
     help_text = "add the column `because`, with the words that moved each answer; it is far slower"
@@ -43,7 +43,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    if arguments.fast and (arguments.precision != "float32" or arguments.deterministic):
+    is_short = arguments.precision not in ("auto", "float32")
+    if arguments.fast and (is_short or arguments.deterministic):
         other = "--deterministic" if arguments.deterministic else "--precision"
         raise InputError(f"--fast chooses its arithmetic by timing it; leave out {other} or --fast")
     if arguments.fast and arguments.explain:
@@ -90,7 +91,8 @@ def _predict(file: "PathLike", arguments: argparse.Namespace, fields: Sequence[s
     total = sum(counts)
     if out != _STANDARD:
         check_writable(out, total)
-    predictor = Predictor(model, arguments.precision)
+    precision_is_set = arguments.precision != "auto" and not arguments.fast
+    predictor = Predictor(model, arguments.precision if precision_is_set else "float32")
     predictor.check_pairs(bool(pair_column))
     added = added_columns(predictor, explained=arguments.explain)
     if taken := [column for column in added if column in columns]:
@@ -106,6 +108,7 @@ def _predict(file: "PathLike", arguments: argparse.Namespace, fields: Sequence[s
         predictor,
         total,
         fast=arguments.fast,
+        precision_is_set=precision_is_set,
         explained=arguments.explain,
     )
     shown = tqdm(rows, total=total, unit=" rows", disable=None, leave=False)

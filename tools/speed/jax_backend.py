@@ -18,7 +18,8 @@ from ...input_pipeline.text.chunks import Chunk
 from ...train.config import TrainConfig
 from ...train.flops import TRAINING_PASSES, flops_per_post
 from ...train.hardware.devices import Devices
-from ...train.inference.fast import FastPredictor, fastest
+from ...train.inference.arithmetic import Trial
+from ...train.inference.fast import FastPredictor
 from ...train.inference.predictor import Predictor
 from ...train.model_io.folder import ModelFolder
 from ...train.model_io.metadata import HeadSpec
@@ -90,7 +91,7 @@ class JaxBackend:
         peak = memory.get("peak_bytes_in_use") or peak_host_bytes()
         times_fast = self._workload.fast and not trains
         if times_fast:
-            self._fast = fastest(self._predictor, Chunk(self._workload.texts[:4096]))
+            self._fast = Trial(self._predictor, Chunk(self._workload.texts)).fastest()
         self._multiply(seconds=0)
         return {
             "ways": [OURS, *([OURS_FAST] if times_fast else []), OUR_MATMUL],

@@ -19,7 +19,7 @@ from ...input_pipeline.storage.model_files import RUN_MODEL
 from ...input_pipeline.storage.outputs import replacing
 from ...input_pipeline.storage.paths import PathLike, cache_folder, link_or_copy, remove
 from ..config import TrainConfig
-from ..flops import flops_per_post, training_passes
+from ..flops import FLOPS_PER_MINUTE, flops_per_post, training_passes
 from ..hardware.devices import cpu_has_bfloat16
 from ..model_io.folder import ModelFolder
 from ..model_io.pretrained import PretrainedModel
@@ -34,7 +34,6 @@ log = logging.getLogger(__name__)
 
 _MAX_EPOCHS, _MAX_POSTS = 3, 2_000_000
 _USUAL_TOKENS, _MAX_TOKENS = 24, 64  # of a chosen post, with its prompt
-_FLOPS_PER_MINUTE = 60 * 100e9  # of two ordinary cores. A clock would give each run other steps.
 _MASKING = {"batch_size": 64, "learning_rate": 1e-4, "checkpoint_every": 100}
 
 
@@ -43,7 +42,7 @@ def select_posts(
 ) -> CueSelection:
     """As many as the minutes allow. Unless those are given, no more than the config asks for."""
     settings = load_settings("adapt", {})
-    affordable = options.minutes_to_adapt * _FLOPS_PER_MINUTE / _flops_each(settings, config)
+    affordable = options.minutes_to_adapt * FLOPS_PER_MINUTE / _flops_each(settings, config)
     enough = _MAX_POSTS if options.adapt_minutes else settings["data.limit"]
     return CueSelection.beside(labelled, posts, int(np.clip(affordable, 2, enough)))
 

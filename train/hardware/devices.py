@@ -120,9 +120,13 @@ def best_precision(device: Any) -> str:
 
 def cpu_has_bfloat16() -> bool:
     """Whether JAX runs on a processor that multiplies in bfloat16, at about twice the speed."""
+    return jax.default_backend() == "cpu" and "avx512_bf16" in cpu_features()
+
+
+def cpu_features() -> set[str]:
+    """Only Linux lists them."""
     described = Path("/proc/cpuinfo")
-    on_cpu = jax.default_backend() == "cpu" and described.exists()
-    return on_cpu and "avx512_bf16" in described.read_text(encoding="utf-8")
+    return set(described.read_text(encoding="utf-8").split()) if described.exists() else set()
 
 
 def is_out_of_memory(error: Exception) -> bool:

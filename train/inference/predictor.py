@@ -11,7 +11,7 @@ from ...errors import InputError
 from ...input_pipeline.labelled.examples import Example
 from ...input_pipeline.posts import Posts
 from ...input_pipeline.storage.manifests import fingerprint_of
-from ...input_pipeline.text.chunks import Chunk, EncodedChunk, ahead, encoded_ahead
+from ...input_pipeline.text.chunks import Chunk, EncodedChunk, ahead, encode_chunk, mapped_ahead
 from ...input_pipeline.text.text_encoder import TextEncoder
 from ..hardware.devices import keeping_compilations
 from ..model_io.ensemble import Ensemble
@@ -96,7 +96,7 @@ class Predictor:
             with keeping_compilations():
                 return chunk, (start or self.start)(chunk.posts) if chunk.posts else None
 
-        encoded = encoded_ahead(self.encoders, chunks, workers)
+        encoded = mapped_ahead(functools.partial(encode_chunk, self.encoders), chunks, workers)
         is_rating = self.folder.metadata.is_rating
         dtype = float if is_rating else np.float32  # which would round 4.3 to above 4.3
         for chunk, logits in ahead(map(started, encoded), 1):

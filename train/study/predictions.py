@@ -19,9 +19,11 @@ from ...input_pipeline.labelled.ratings import as_number
 from ...input_pipeline.labelled.weak_labels import label_finder, other_classes, rating_in
 from ...input_pipeline.tables.rows import Row, RowError, fold_header
 from ...input_pipeline.tables.table import Table
+from ...input_pipeline.text.chunks import Chunk, hash_chunk
 from .provenance import IN_TRAINING, NO, PREDICTED_BY, YES, Provenance, newest_column
 
 if TYPE_CHECKING:
+    from ..inference.fast import FastPredictor
     from ..inference.predictor import Predictor
 
 _PREDICTION, RATING = "prediction", "rating"
@@ -191,6 +193,7 @@ class ModelPredictions:
         self._stored = RatingColumn() if self._is_rating else StoredPredictions(predictor.labels)
         self._provenance = Provenance(predictor, seen_rows(predictor.folder, sample).all)
         self._is_alike: dict[int, bool] = {}
+        self._quicker: FastPredictor | None = None
 
     @property
     def name(self) -> str:
@@ -201,7 +204,8 @@ class ModelPredictions:
         return self._stored.labels
 
     def in_training(self, table: Table, rows: Sequence[Row]) -> list[bool | None]:
-        return self._provenance.in_training([row.text(table.text_column) for row in rows])
+        texts = Chunk([row.text(table.text_column) for row in rows])
+        return self._provenance.in_training(hash_chunk(texts))
 
     def of(self, table: Table, rows: Sequence[Row]) -> PredictedRows:
         is_stored = self._stored.are_in(table) and self._wrote(table, rows)
@@ -210,6 +214,12 @@ class ModelPredictions:
     def are_stored(self, table: Table) -> bool:
         rows = list(itertools.islice(table.rows(), _COMPARED))
         return self._stored.are_in(table) and self._wrote(table, rows)
+
+    def choose_arithmetic(self, table: Table, rows: Sequence[Row], total: int) -> None:
+        """Before the sample is read, since it corrects only the model that read the others."""
+        from ..inference.arithmetic import Trial  # it needs JAX
+
+        self._quicker = Trial(self._predictor, self._texts(table, rows)).choose(total)
 
     def _wrote(self, table: Table, rows: Sequence[Row]) -> bool:
         """A file that does not name its model is known by the answers in its first rows."""
@@ -222,12 +232,15 @@ class ModelPredictions:
             self._is_alike[id(table)] = bool(np.nan_to_num(differences).mean() < _TOLERANCE)
         return self._is_alike[id(table)]
 
-    def _predicted(self, table: Table, rows: Sequence[Row]) -> PredictedRows:
-        predictor = self._predictor
-        pair = table.find(predictor.folder.metadata.columns.get("pair", ()))
-        predictor.check_pairs(bool(pair))
+    def _texts(self, table: Table, rows: Sequence[Row]) -> Chunk:
+        pair = table.find(self._predictor.folder.metadata.columns.get("pair", ()))
+        self._predictor.check_pairs(bool(pair))
         texts = [row.text(table.text_column) for row in rows]
-        outputs = predictor.predict(texts, [row.text(pair) for row in rows] if pair else None)
+        return Chunk(texts, [row.text(pair) for row in rows] if pair else None)
+
+    def _predicted(self, table: Table, rows: Sequence[Row]) -> PredictedRows:
+        predictor, quicker = self._predictor, self._quicker
+        outputs = predictor.predict(*self._texts(table, rows), quicker and quicker.start)
         if self._is_rating:
             return PredictedRows(outputs, ~np.isnan(outputs))
         chosen = predictor.calibration.chosen(outputs) & ~np.isnan(outputs)

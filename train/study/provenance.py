@@ -1,7 +1,6 @@
 """What a file from `predict` says of the model that wrote it."""
 
 import re
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,8 +8,7 @@ import numpy as np
 from ...input_pipeline.storage.paths import short_name
 from ...input_pipeline.tables.rows import fold_header
 from ...input_pipeline.tables.table import Table
-from ...input_pipeline.text.near_copies import Hashes, near_copy_hashes
-from ...input_pipeline.text.normalize import normalize
+from ...input_pipeline.text.near_copies import Hashes
 
 if TYPE_CHECKING:
     from ..inference.predictor import Predictor
@@ -37,18 +35,17 @@ class Provenance:
         """Under any name, since a folder can be renamed."""
         return self._predictor.fingerprint[:_DIGITS] in cell.casefold()
 
-    def in_training(self, texts: Sequence[str]) -> list[bool | None]:
+    def in_training(self, hashes: Hashes) -> list[bool | None]:
         """None where the model's record is not whole, and cannot rule a post out."""
         otherwise = False if self._knows_all else None
         if not len(self._seen):
-            return [otherwise] * len(texts)
-        hashes = near_copy_hashes(map(normalize, texts))
+            return [otherwise] * len(hashes)
         nearest = self._seen[np.searchsorted(self._seen, hashes).clip(max=len(self._seen) - 1)]
         return [is_seen or otherwise for is_seen in (nearest == hashes).tolist()]
 
-    def cells(self, texts: Sequence[str]) -> list[tuple[str, str | None]]:
+    def cells(self, hashes: Hashes) -> list[tuple[str, str | None]]:
         signature, words = self.signature, {True: YES, False: NO, None: None}
-        return [(signature, words[learned]) for learned in self.in_training(texts)]
+        return [(signature, words[learned]) for learned in self.in_training(hashes)]
 
 
 def newest_column(table: Table, name: str) -> str | None:

@@ -12,7 +12,6 @@ from jaxtyping import Float, Int
 
 from ...configs.options import MULTILINGUAL_STUDENT, STUDENT_MODEL
 from ...errors import InputError
-from ...input_pipeline.labelled.examples import Example
 from ...input_pipeline.labelled.sheets import (
     CODER,
     LABEL,
@@ -26,6 +25,7 @@ from ...input_pipeline.labelled.votes import is_missing
 from ...input_pipeline.tables.grouping import Grouping
 from ...input_pipeline.tables.raw_posts import rows_with_text, sample_of
 from ...input_pipeline.tables.table import Table
+from ...input_pipeline.text.chunks import Chunk, encode_chunk
 from ...input_pipeline.text.language import is_english
 from ...input_pipeline.text.near_copies import near_copy_hash
 from ...input_pipeline.text.normalize import normalize
@@ -148,17 +148,22 @@ def varied_posts(
 def uncertain_posts(
     population: Population, size: int, seed: int, labelled: Sequence[Table], predictor: "Predictor"
 ) -> Drawn:
+    from ..inference.arithmetic import Trial  # it needs JAX
+
     predictor.require_classes("picking by uncertainty")
     seen, metadata = predictor.folder.seen, predictor.folder.metadata
     first = Draw(UNCERTAIN, 1, len(population), seed)
     posts = _candidates(population, size, first, labelled, np.union1d(seen.trained, seen.tuned))
-    examples = [
-        Example.from_raw(post.text, (), post.row.text(pair) if pair else None)
+    pairs = [
+        post.row.text(column)
         for post in posts
-        for pair in [post.table.find(metadata.columns.get("pair", ()))]
+        if (column := post.table.find(metadata.columns.get("pair", ())))
     ]
-    predictor.check_pairs(all(example.pair is not None for example in examples))
-    chosen = most_uncertain(predictor.on_examples(examples), predictor.calibration, size)
+    predictor.check_pairs(len(pairs) == len(posts))
+    rows = Chunk([post.text for post in posts], pairs if len(pairs) == len(posts) else None)
+    start = (Trial(predictor, rows).choose(len(posts)) or predictor).start
+    logits = start(encode_chunk(predictor.encoders, rows).posts)()
+    chosen = most_uncertain(logits, predictor.calibration, size)
     # In the pool's random order, as their own would tell a coder what the model thinks.
     return _numbered([posts[number] for number in sorted(chosen)], first)
 

@@ -162,6 +162,7 @@ class Study:
         if not is_slow or all(map(predictions.are_stored, population.tables)):
             answers = reader.read(np.ones(len(population), bool))
             return answers, cells.design(answers.read)
+        predictions.choose_arithmetic(*next(chunks(population)), len(population))
         first = reader.read(in_sample := np.isin(np.arange(len(population)), sampled))
         domains = cells.domains(cells.design(np.bincount(cells.of_post)))
         outcomes = self._outcomes(first, is_usable=is_usable)
