@@ -18,7 +18,8 @@ from .near_copies import Hashes, near_copy_hashes
 from .normalize import normalize
 from .text_encoder import TextEncoder
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 _LEAST_FOR_WORKERS, _MAX_WORKERS = 50_000, 6  # posts; a worker takes a second to start
 _work: Callable[["Chunk"], Any]  # in a worker

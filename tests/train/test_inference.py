@@ -25,8 +25,9 @@ from pragmax.input_pipeline.text.text_encoder import TextEncoder
 from pragmax.input_pipeline.text.tokenizer import Tokenizer
 from pragmax.tools.actions import predicting
 from pragmax.train.evaluation.calibration import Calibration
+from pragmax.train.hardware.devices import INT8_UNITS, cpu_features
 from pragmax.train.hardware.fused_attention import wins_trial
-from pragmax.train.inference import arithmetic, fast
+from pragmax.train.inference import arithmetic, fast, int8
 from pragmax.train.inference.batch_inference import micro_batches
 from pragmax.train.inference.int8 import Int8Model
 from pragmax.train.inference.predictor import Predictor
@@ -134,6 +135,25 @@ def test_int8_is_near_float32_whatever_a_posts_neighbours(exact, runtime):
     assert 0 < np.abs(found - expected).mean() < 0.03 * expected.std()
     alone = backend.start(posts.take(np.arange(5, 9)))()
     np.testing.assert_allclose(alone, found[5:9], atol=0.01 * expected.std())
+
+
+@pytest.mark.skipif(not cpu_features() & INT8_UNITS, reason="this processor has no VNNI")
+def test_int8_uses_the_last_bit_of_its_weights_only_with_vnni(exact, monkeypatch):
+    (posts,), model = encoded(exact, 200), Int8Model(exact.parts[0].model, 3, encoded(exact, 60)[0])
+    largest, usual = [], int8.open_graph
+
+    def opened(runtime, graph):
+        weights = (it for it in graph.used_constants.values() if it.dtype == np.int8)
+        largest.append(max(np.abs(it).max() for it in weights))
+        return usual(runtime, graph)
+
+    monkeypatch.setattr(int8, "open_graph", opened)
+    expected = exact.start([posts])()
+    for features in (cpu_features(), {"avx2"}):
+        monkeypatch.setattr(int8, "cpu_features", lambda features=features: features)
+        found = model.backend(ONNX_RUNTIME).start(posts)()
+        assert np.abs(found - expected).mean() < 0.03 * expected.std()
+    assert largest == [127, 63]
 
 
 @dataclasses.dataclass

@@ -19,6 +19,7 @@ from ...errors import InputError
 from ...input_pipeline.storage.paths import cache_folder
 
 _BYTES_PER_TOKEN, _MAX_TOKENS = 2**21, 32_768  # with room to spare; larger gains nothing
+BFLOAT16_UNITS, INT8_UNITS = {"avx512_bf16"}, {"avx512_vnni", "avx_vnni"}  # of a processor
 
 
 @dataclasses.dataclass(frozen=True)
@@ -120,7 +121,7 @@ def best_precision(device: Any) -> str:
 
 def cpu_has_bfloat16() -> bool:
     """Whether JAX runs on a processor that multiplies in bfloat16, at about twice the speed."""
-    return jax.default_backend() == "cpu" and "avx512_bf16" in cpu_features()
+    return jax.default_backend() == "cpu" and bool(cpu_features() & BFLOAT16_UNITS)
 
 
 def cpu_features() -> set[str]:

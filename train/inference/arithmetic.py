@@ -13,7 +13,13 @@ import numpy as np
 from ...input_pipeline.posts import Posts
 from ...input_pipeline.text.chunks import Chunk, encode_chunk
 from ..flops import FLOPS_PER_MINUTE, flops_per_post
-from ..hardware.devices import best_precision, cpu_features, keeping_compilations
+from ..hardware.devices import (
+    BFLOAT16_UNITS,
+    INT8_UNITS,
+    best_precision,
+    cpu_features,
+    keeping_compilations,
+)
 from .batch_inference import Backend, BatchInference
 from .fast import FastPredictor, Logits
 from .predictor import Predictor
@@ -24,7 +30,6 @@ _LEAST_ROWS, _LEAST_FLOPS = 2000, 3 * FLOPS_PER_MINUTE  # for which a trial can 
 _CHECKED, _SCALING_TOKENS = 256, 2048
 _FILLED = 0.9  # of a timed micro-batch, since its padding takes time too
 _MOST_REDONE = 0.4  # short numbers take under half the time of float32, on units made for them
-_BFLOAT16_UNITS, _INT8_UNITS = {"avx512_bf16"}, {"avx512_vnni", "avx_vnni"}
 
 
 class Candidate(NamedTuple):
@@ -35,7 +40,7 @@ class Candidate(NamedTuple):
 class Trial:
     def __init__(self, exact: Predictor, rows: Chunk) -> None:
         """Only the first of the `rows` are read."""
-        first = Chunk(*(column and column[: exact.chunk_size] for column in rows))
+        first = Chunk(rows.texts[: exact.chunk_size], rows.pairs and rows.pairs[: exact.chunk_size])
         self.exact, self.first = exact, encode_chunk(exact.encoders, first).posts
         self._device = exact.parts[0].devices.mesh.devices.flat[0]
 
@@ -90,10 +95,10 @@ class Trial:
     @keeping_compilations()
     def _native(self) -> FastPredictor | None:
         """What the hardware has units for. No clock is read, so every run chooses the same."""
-        if self._device.platform != "cpu" or cpu_features() & _BFLOAT16_UNITS:
+        if self._device.platform != "cpu" or cpu_features() & BFLOAT16_UNITS:
             candidate = self._in_half_precision()
         else:
-            candidate = next(self._in_int8(), None) if cpu_features() & _INT8_UNITS else None
+            candidate = next(self._in_int8(), None) if cpu_features() & INT8_UNITS else None
         quick = candidate and self._checked(candidate, strict=True)
         return quick if quick and quick.close_share <= _MOST_REDONE else None
 

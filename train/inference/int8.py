@@ -9,8 +9,9 @@ from ...flax_models.inputs import PackedInputs
 from ...flax_models.model import EncoderModel
 from ...input_pipeline.batch import PADDING
 from ...input_pipeline.posts import Posts
+from ..hardware.devices import INT8_UNITS, cpu_features
 from ..onnx.graph import TensorType
-from ..onnx.quantize import measure_ranges, quantized
+from ..onnx.quantize import WITH_VNNI, WITHOUT_VNNI, measure_ranges, quantized
 from ..onnx.runtimes import Session, open_graph
 from ..onnx.tracing import trace
 from .batch_inference import PendingOutputs, micro_batches
@@ -30,7 +31,8 @@ class Int8Model:
         self._ranges = measure_ranges(self._graph, next(_batches(typical, at_once))[0])
 
     def backend(self, runtime: str) -> "Int8Backend":
-        graph = quantized(self._graph, self._ranges, runtime)
+        rounding = WITH_VNNI if cpu_features() & INT8_UNITS else WITHOUT_VNNI
+        graph = quantized(self._graph, self._ranges, runtime, rounding)
         return Int8Backend(open_graph(runtime, graph), self._labels)
 
 

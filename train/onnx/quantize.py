@@ -14,9 +14,16 @@ from jaxtyping import Float
 from .graph import Graph, Node, TensorType
 from .runtimes import ONNX_RUNTIME, open_graph
 
-_SMOOTHING = 0.7  # how much of a feature's size moves into the weights
-_LARGEST_WEIGHT = 63  # without VNNI, x86 adds pairs of products in 16 bits, which 127 overflows
 _SUMMARIES = ("ReduceMin", "ReduceMean", "ReduceMax")
+
+
+class Rounding(NamedTuple):
+    largest_weight: int
+    smoothing: float  # how much of a feature's size moves into the weights
+
+
+WITH_VNNI = Rounding(127, 0.8)
+WITHOUT_VNNI = Rounding(63, 0.7)  # x86 then adds pairs of products in 16 bits, which 127 overflows
 
 
 class FeatureRanges(NamedTuple):
@@ -44,7 +51,9 @@ def measure_ranges(graph: Graph, inputs: Mapping[str, np.ndarray]) -> dict[str, 
     }
 
 
-def quantized(graph: Graph, ranges: Mapping[str, FeatureRanges], runtime: str) -> Graph:
+def quantized(
+    graph: Graph, ranges: Mapping[str, FeatureRanges], runtime: str, rounding: Rounding
+) -> Graph:
     """Each runtime has its own spelling of the product that it does quickly."""
     new = Graph(graph.inputs, graph.outputs, [], dict(graph.constants))
     products = [node for node in graph.nodes if _has_weight(graph, node)]
@@ -53,12 +62,14 @@ def quantized(graph: Graph, ranges: Mapping[str, FeatureRanges], runtime: str) -
     def quantized_inputs(x: str) -> _QuantizedInputs:
         readers = (node for node in products if node.inputs[0] == x)
         weights = [graph.constants[node.inputs[1]] for node in readers]
-        return _quantized_inputs(new, x, ranges[x], weights)
+        return _quantized_inputs(new, x, ranges[x], weights, rounding.smoothing)
 
     for node in graph.nodes:
         if _has_weight(graph, node) and (x := node.inputs[0]) in ranges:
             weight = graph.constants[node.inputs[1]]
-            _add_product(new, quantized_inputs(x), weight, ranges[x].mean, runtime)
+            _add_product(
+                new, quantized_inputs(x), weight, ranges[x].mean, runtime, rounding.largest_weight
+            )
             new.rename_last(node.output)
         else:
             new.nodes.append(node)
@@ -73,12 +84,12 @@ class _QuantizedInputs(NamedTuple):
 
 
 def _quantized_inputs(
-    graph: Graph, x: str, ranges: FeatureRanges, weights: list[np.ndarray]
+    graph: Graph, x: str, ranges: FeatureRanges, weights: list[np.ndarray], moved: float
 ) -> _QuantizedInputs:
     sizes = np.maximum(-ranges.lowest, ranges.highest)
     sizes = sizes.clip(np.median(sizes) / 4 + 1e-9)  # a quiet feature may wake in later posts
     weight_sizes = np.max([np.abs(weight).max(axis=1) for weight in weights], axis=0).clip(1e-4)
-    smoothing = (sizes**_SMOOTHING / weight_sizes ** (1 - _SMOOTHING)).astype(np.float32)
+    smoothing = (sizes**moved / weight_sizes ** (1 - moved)).astype(np.float32)
     lowest, highest = (ranges.lowest / smoothing).min(), (ranges.highest / smoothing).max()
     scale = np.array((max(highest, 0) - min(lowest, 0)) / 255, np.float32)
     zero = np.array(round(-min(lowest, 0) / scale), np.uint8)
@@ -92,9 +103,10 @@ def _add_product(
     weight: Float[np.ndarray, "features outputs"],
     mean: Float[np.ndarray, "features"],
     runtime: str,
+    largest_weight: int,
 ) -> None:
     smoothed = weight * x.smoothing[:, None]
-    scales = np.abs(smoothed).max(axis=0).clip(1e-12) / np.float32(_LARGEST_WEIGHT)
+    scales = np.abs(smoothed).max(axis=0).clip(1e-12) / np.float32(largest_weight)
     rounded = np.rint(smoothed / scales)
     bias = mean @ weight - (mean / x.smoothing) @ rounded * scales  # what rounding took on average
     integers = rounded.astype(np.int8)
