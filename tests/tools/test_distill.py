@@ -93,13 +93,15 @@ def test_minutes_decide_how_many_posts_are_used(
     command = "distill", classifier, many_posts, "--init", student, "--epochs=1", "--out"
     assert "raise --minutes" in refusal(*command, tmp_path / "none", "--minutes=1")
     assert not (tmp_path / "none").exists()
-    assert "as many as the time allows" in pragmax(*command, tmp_path / "usual").err
+    said = pragmax(*command, tmp_path / "usual").err
+    assert "as many as --minutes allows" in said
+    assert "give it more --minutes" in said
     pragmax(*command, tmp_path / "long", "--minutes=40")
     pragmax(*command, tmp_path / "counted", "--max-posts=2900")
     usual, long, counted = (posts_used(tmp_path / it) for it in ("usual", "long", "counted"))
     assert 1.3 * usual < long < counted == 2900
     assert "already finished" in pragmax(*command, tmp_path / "usual", "--minutes=30").err
-    assert "holds another run" in refusal(*command, tmp_path / "usual", "--minutes=40")
+    assert "a run with --minutes 30" in refusal(*command, tmp_path / "usual", "--minutes=40")
 
 
 def test_the_default_student_is_four_layers_that_pytorch_runs(

@@ -93,7 +93,7 @@ def test_a_long_predict_says_how_long_a_student_would_take(
     monkeypatch.setattr(arithmetic.Trial, "flops_per_post", 1e12)
     monkeypatch.setattr(distill_budget, "FLOPS_PER_MINUTE", 2e13)  # so 30 pay for 600 readings
     said, _ = predicted(pragmax, classifier, posts, tmp_path / "b.csv")
-    assert "distill` would take about 60 min, and its student would label them in 1 min" in said
+    assert re.search("distill` would take about 60 min .* labels them in 1 min", said)
 
 
 def test_workers_say_which_rows_the_model_learned_from(pragmax, classifier, tmp_path, monkeypatch):

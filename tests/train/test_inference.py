@@ -224,7 +224,10 @@ def test_predict_fast_takes_the_quickest_arithmetic_and_keeps_the_labels(
     quick, plain = (samples.read_csv(tmp_path / name) for name in ("fast.csv", "plain.csv"))
     same = [a["prediction"] == b["prediction"] for a, b in zip(quick, plain, strict=True)]
     assert np.mean(same) >= 0.99
-    assert "leave out" in refusal("predict", classifier, table, "--fast", "--precision=bfloat16")
+    for precision in ("bfloat16", "float32"):
+        assert "leave out" in refusal(
+            "predict", classifier, table, "--fast", "--precision", precision
+        )
 
 
 @pytest.fixture

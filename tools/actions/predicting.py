@@ -4,7 +4,7 @@ import collections
 import itertools
 import logging
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -50,7 +50,7 @@ def predicted_rows(
     fast: bool = False,
     precision_is_set: bool = False,
     explained: bool = False,
-) -> Iterator[dict[str, Any]]:
+) -> Generator[dict[str, Any]]:
     unhashed: collections.deque[tuple[list[Record], Chunk]] = collections.deque()
     waiting: collections.deque[tuple[list[Record], Chunk, Sequence[Any]]] = collections.deque()
 
@@ -116,10 +116,11 @@ def _say_how_long(trial: Trial, quicker: FastPredictor | None, total: int) -> No
     if trial.exact.folder.metadata.paired or not posts:
         return
     distilling = cost.flops(posts) / flops * trial.seconds_a_post(None)
-    labelling = cost.student_flops(total) / flops * seconds
+    labelling = total * cost.student / flops * seconds
     if distilling + labelling < _WORTH_DISTILLING * total * seconds:
         log.info(
-            "`pragmax distill` would take about %s, and its student would label them in %s",
+            "`pragmax distill` would take about %s to make a small model, which gives mostly the "
+            "same answers, and labels them in %s",
             *map(_duration, (distilling, labelling)),
         )
 

@@ -1,6 +1,7 @@
 """Make a smaller and faster classifier, which learns from a model's answers on your posts.
 
 The posts need no labels. They should be like those that the new model will label.
+If you give only one of --minutes and --max-posts, the other sets no limit.
 Run it again, and it resumes.
 
 example:
@@ -28,11 +29,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_out_folder(parser)
     help_text = f"the student: {MODEL_HELP} (default for English: part of {STUDENT_MODEL})"
     parser.add_argument("--init", metavar="MODEL", help=help_text)
-    help_text = f"to spend, as counted for two ordinary cores (default: up to {DISTILL_MINUTES})"
+    help_text = f"use the posts that two cores handle in this time (default: {DISTILL_MINUTES})"
     options.add_number(parser, "--minutes", None, help_text, highest=100_000)
-    help_text = "use a random sample of at most N posts (default: by the minutes)"
+    help_text = f"use a random sample of at most N posts (default: {DISTILL_POSTS})"
     options.add_number(parser, "--max-posts", None, help_text, lowest=100, highest=_MOST_POSTS)
-    options.add_number(parser, "--epochs", None, "passes over the posts (default: 3 to 10)")
+    options.add_number(
+        parser, "--epochs", None, "passes over the posts (default: 3, or more for few)"
+    )
     help_text = "at its peak (default: 0.0002)"
     parser.add_argument("--learning-rate", type=options.up_to(1), metavar="RATE", help=help_text)
     options.add_options(parser, *options.READ_OPTIONS, "seed")

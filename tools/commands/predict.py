@@ -10,6 +10,7 @@ examples:
 """
 
 import argparse
+import contextlib
 import logging
 import shutil
 import sys
@@ -43,8 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    is_short = arguments.precision not in ("auto", "float32")
-    if arguments.fast and (is_short or arguments.deterministic):
+    if arguments.fast and (arguments.precision != "auto" or arguments.deterministic):
         other = "--deterministic" if arguments.deterministic else "--precision"
         raise InputError(f"--fast chooses its arithmetic by timing it; leave out {other} or --fast")
     if arguments.fast and arguments.explain:
@@ -91,7 +91,7 @@ def _predict(file: "PathLike", arguments: argparse.Namespace, fields: Sequence[s
     total = sum(counts)
     if out != _STANDARD:
         check_writable(out, total)
-    precision_is_set = arguments.precision != "auto" and not arguments.fast
+    precision_is_set = arguments.precision != "auto"
     predictor = Predictor(model, arguments.precision if precision_is_set else "float32")
     predictor.check_pairs(bool(pair_column))
     added = added_columns(predictor, explained=arguments.explain)
@@ -111,10 +111,11 @@ def _predict(file: "PathLike", arguments: argparse.Namespace, fields: Sequence[s
         precision_is_set=precision_is_set,
         explained=arguments.explain,
     )
-    shown = tqdm(rows, total=total, unit=" rows", disable=None, leave=False)
-    if out == _STANDARD:
-        write_delimited(sys.stdout, ",", [*columns, *added], shown, arguments.raw)
-    else:
-        write_table(out, columns | added, shown, raw=arguments.raw)
-        log.info("wrote %s rows to %s", f"{total:,}", out)
+    with contextlib.closing(rows):  # so that Ctrl-C ends the workers
+        shown = tqdm(rows, total=total, unit=" rows", disable=None, leave=False)
+        if out == _STANDARD:
+            write_delimited(sys.stdout, ",", [*columns, *added], shown, arguments.raw)
+        else:
+            write_table(out, columns | added, shown, raw=arguments.raw)
+            log.info("wrote %s rows to %s", f"{total:,}", out)
     note_cut(predictor.truncated, total, predictor.max_length)

@@ -67,9 +67,8 @@ class Trial:
             quicker = self.fastest()
             log.info("the quickest is %s", quicker.name if quicker else "float32")
             return quicker
-        elif total >= _LEAST_ROWS and self.is_long(total) and (quicker := self._native()):
-            log.info("%s is used, and close calls are redone in float32", quicker.name)
-            return quicker
+        elif total >= _LEAST_ROWS and self.is_long(total):
+            return self._native()
         return None
 
     @keeping_compilations()
@@ -99,8 +98,15 @@ class Trial:
             candidate = self._in_half_precision()
         else:
             candidate = next(self._in_int8(), None) if cpu_features() & INT8_UNITS else None
-        quick = candidate and self._checked(candidate, strict=True)
-        return quick if quick and quick.close_share <= _MOST_REDONE else None
+        if not candidate:
+            return None
+        log.info("checking %s against float32 on the first rows", candidate.name)
+        quick = self._checked(candidate, strict=True)
+        if quick and quick.close_share <= _MOST_REDONE:
+            log.info("%s is used, and close calls are redone in float32", quick.name)
+            return quick
+        log.info("it differs too much, so the model stays in float32")
+        return None
 
     def _checked(self, candidate: Candidate, *, strict: bool) -> FastPredictor | None:
         found = self.exact.start(_spread(self.first, _CHECKED), candidate.backends)()

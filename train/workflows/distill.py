@@ -30,9 +30,9 @@ from ..learners.teacher import learn_from
 from ..model_io.emoji_tokens import WithEmoji
 from ..model_io.ensemble import open_model, update_metadata
 from ..model_io.folder import ModelFolder
-from ..model_io.run_manifest import SCORES, TEACHER_ANSWERS
+from ..model_io.run_manifest import SCORES, TEACHER_ANSWERS, RunManifest
 from ..run.base_model import configured
-from ..run.workdir import check_resume, other_release
+from ..run.workdir import check_resume, holds_work, other_release
 from ..targets.registry import target_of_model
 from ..targets.target import Outputs
 from .distill_budget import (
@@ -46,7 +46,7 @@ from .distill_budget import (
 
 log = logging.getLogger(__name__)
 
-_LEARNING_RATE = 2e-4
+_LEARNING_RATE, _ENOUGH_POSTS = 2e-4, 2000
 _STUDENT_LAYERS = 4  # of the default one's six. They agree with a teacher nearly as often.
 
 
@@ -93,10 +93,16 @@ def distill(
         "options": teacher.fingerprint,
     }
     with locked(out):
-        check_resume(out, train_config, fingerprints)
+        _require_same_budget(out, minutes, fingerprints["posts"])
+        check_resume(out, train_config, fingerprints, plan={"minutes": minutes})
         if (out / SCORES).exists():
             log.info("%s is already finished", out)
             return read_json(out / SCORES)
+        if len(texts) < len(cleaned):
+            log.info("%s posts are used, as many as --minutes allows", f"{len(texts):,}")
+        if len(texts) < _ENOUGH_POSTS:
+            more = "--minutes" if len(texts) < len(cleaned) else "posts"
+            log.warning("a good student needs thousands of posts; give it more %s", more)
         outputs = _outputs(trial, texts, out / TEACHER_ANSWERS)
         target, probabilities = target_of_model(metadata).for_outputs(outputs[:learned])
         posts = LabelledData(
@@ -138,17 +144,25 @@ def _affordable(
         least = math.ceil(cost.flops(LEAST_POSTS) / FLOPS_PER_MINUTE)
         raise InputError(
             f"even {LEAST_POSTS} posts take {least} min with these models, and a student needs "
-            "thousands; raise --minutes"
+            f"thousands; raise --minutes{', or lower --epochs' if epochs else ''}"
         )
-    if posts < len(cleaned):
-        log.info("%s posts are used, as many as the time allows (see --minutes)", f"{posts:,}")
     return posts
+
+
+def _require_same_budget(out: PathLike, minutes: int | None, posts: str) -> None:
+    """Or the refusal would blame the posts that the budget chose."""
+    stored = RunManifest.read(out) if holds_work(out) else None
+    before = stored.plan.get("minutes", minutes) if stored else minutes
+    if stored and before != minutes and stored.fingerprints.get("posts") != posts:
+        given = f"--minutes {before}" if before else "no --minutes"
+        raise InputError(f"{out} holds a run with {given}; go back to that, or choose a new folder")
 
 
 def _outputs(trial: Trial, texts: Sequence[str], file: PathLike) -> Outputs:
     if not file.exists():
-        teacher, quicker = trial.exact, trial.choose(len(texts))
-        log.info("%s labels %s posts", teacher.folder.name, f"{len(texts):,}")
+        teacher = trial.exact
+        log.info("the teacher is labelling %s posts", f"{len(texts):,}")
+        quicker = trial.choose(len(texts))
         outputs = teacher.predict(texts, start=quicker and quicker.start)
         with replacing(file) as scratch:
             np.save(scratch, outputs)

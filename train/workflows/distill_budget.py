@@ -13,7 +13,7 @@ BATCH_SIZE, LEAST_POSTS, TIMED_POSTS = 32, 100, 256
 _HELD_OUT, _MOST_HELD_OUT = 0.1, 2000
 _LEAST_STEPS, _EPOCHS = 400, (3, 10)
 _STUDENT_FLOPS_PER_TOKEN = 15e6  # of the default one, which need not be downloaded to be timed
-_STUDENT_SLOWNESS = 1.3  # its narrow layers get less from a processor than a teacher's do
+_OVERHEAD = 1.3  # in training a narrow model, of all that is no matrix product
 
 
 def learned_posts(posts: int) -> int:
@@ -37,10 +37,7 @@ class DistillingCost:
 
     def flops(self, posts: int) -> float:
         passes = TRAINING_PASSES * (self.epochs or usual_epochs(posts)) * learned_posts(posts)
-        return (posts + TIMED_POSTS) * self.teacher + self.student_flops(passes)
-
-    def student_flops(self, posts: int) -> float:
-        return posts * self.student * _STUDENT_SLOWNESS
+        return (posts + TIMED_POSTS) * self.teacher + passes * self.student * _OVERHEAD
 
     def affordable(self, available: int, minutes: int = DISTILL_MINUTES) -> int:
         """Posts. It is 0 if the minutes do not suffice for the least."""
