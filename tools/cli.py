@@ -52,6 +52,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if argv is None:  # the process is ours
         gc.set_threshold(100_000)  # imports and rows make many objects, and hardly any cycles
         atexit.register(gc.freeze)  # or leaving would walk them all once more
+        # After Ctrl-C, Python's own helper frees the locks of our workers, and need not say so.
+        sys.warnoptions.append("ignore:resource_tracker")
     keep_libtpu_offline()
     _set_up_output()
     try:

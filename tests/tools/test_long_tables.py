@@ -2,6 +2,10 @@
 
 import json
 import re
+import signal
+import subprocess
+import sys
+from subprocess import PIPE
 
 import numpy as np
 import pandas as pd
@@ -104,6 +108,18 @@ def test_workers_say_which_rows_the_model_learned_from(pragmax, classifier, tmp_
     monkeypatch.setattr(predicting, "workers_for", lambda _: 1)
     _, found = predicted(pragmax, classifier, table, tmp_path / "out.csv")
     assert found["in_training"].tolist() == ["yes", "no", "no"] * 50
+
+
+@pytest.mark.slow
+def test_ctrl_c_among_workers_gives_one_line(classifier, tmp_path):
+    table = samples.write_csv(tmp_path / "a.csv", [("text",), *[("a lovely day",)] * 60_000])
+    command = [sys.executable, "-m", "pragmax.tools", "predict", classifier, table]
+    with subprocess.Popen(command, stdout=PIPE, stderr=PIPE, text=True) as process:
+        for _ in range(2):  # then the pipe fills, and it cannot finish
+            process.stdout.readline()
+        process.send_signal(signal.SIGINT)
+        _, said = process.communicate(timeout=60)
+    assert (process.returncode, said) == (130, "pragmax: stopped\n")
 
 
 def test_estimate_and_sample_give_the_results_of_float32(

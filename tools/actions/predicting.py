@@ -4,7 +4,7 @@ import collections
 import itertools
 import logging
 import math
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -50,7 +50,7 @@ def predicted_rows(
     fast: bool = False,
     precision_is_set: bool = False,
     explained: bool = False,
-) -> Generator[dict[str, Any]]:
+) -> Iterator[dict[str, Any]]:
     unhashed: collections.deque[tuple[list[Record], Chunk]] = collections.deque()
     waiting: collections.deque[tuple[list[Record], Chunk, Sequence[Any]]] = collections.deque()
 

@@ -10,7 +10,6 @@ examples:
 """
 
 import argparse
-import contextlib
 import logging
 import shutil
 import sys
@@ -111,11 +110,10 @@ def _predict(file: "PathLike", arguments: argparse.Namespace, fields: Sequence[s
         precision_is_set=precision_is_set,
         explained=arguments.explain,
     )
-    with contextlib.closing(rows):  # so that Ctrl-C ends the workers
-        shown = tqdm(rows, total=total, unit=" rows", disable=None, leave=False)
-        if out == _STANDARD:
-            write_delimited(sys.stdout, ",", [*columns, *added], shown, arguments.raw)
-        else:
-            write_table(out, columns | added, shown, raw=arguments.raw)
-            log.info("wrote %s rows to %s", f"{total:,}", out)
+    shown = tqdm(rows, total=total, unit=" rows", disable=None, leave=False)
+    if out == _STANDARD:
+        write_delimited(sys.stdout, ",", [*columns, *added], shown, arguments.raw)
+    else:
+        write_table(out, columns | added, shown, raw=arguments.raw)
+        log.info("wrote %s rows to %s", f"{total:,}", out)
     note_cut(predictor.truncated, total, predictor.max_length)
