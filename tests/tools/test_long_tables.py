@@ -12,9 +12,12 @@ import pandas as pd
 import pytest
 
 import pragmax as library
+from pragmax.input_pipeline.text.chunks import Chunk
 from pragmax.tools.actions import predicting
 from pragmax.train.evaluation.calibration import Calibration
 from pragmax.train.inference import arithmetic, fast
+from pragmax.train.inference.predictor import Predictor
+from pragmax.train.model_io.folder import ModelFolder
 from pragmax.train.workflows import distill_budget
 
 import samples
@@ -98,6 +101,14 @@ def test_a_long_predict_says_how_long_a_student_would_take(
     monkeypatch.setattr(distill_budget, "FLOPS_PER_MINUTE", 2e13)  # so 30 pay for 600 readings
     said, _ = predicted(pragmax, classifier, posts, tmp_path / "b.csv")
     assert re.search("distill` would take about 60 min .* labels them in 1 min", said)
+
+
+def test_a_few_first_rows_vouch_for_no_arithmetic(classifier, with_units):
+    with_units("avx512_bf16")
+    exact = Predictor(ModelFolder.open(str(classifier)))
+    texts = [text for text, _ in samples.labelled_posts(256, 6)]
+    assert arithmetic.Trial(exact, Chunk(texts)).choose(10**6)
+    assert not arithmetic.Trial(exact, Chunk([*texts[:20], *[""] * 4000])).choose(10**6)
 
 
 def test_workers_say_which_rows_the_model_learned_from(pragmax, classifier, tmp_path, monkeypatch):

@@ -197,9 +197,18 @@ def test_a_default_goes_back_to_float32_at_the_first_changed_label(exact):
     posts = encoded(exact, 300)  # of which two are checked
     noisy = [Noisy(exact.parts[0], 50)]
     lenient, strict = (fast.FastPredictor(exact, "noise", noisy, 0, it) for it in (False, True))
-    for quick in (lenient, strict):
-        quick.start(posts)()
+    lenient.start(posts)()
+    np.testing.assert_array_equal(strict.start(posts)(), exact.start(posts)())
     assert ["stopped" in quick.summary for quick in (lenient, strict)] == [False, True]
+
+
+@pytest.mark.parametrize(("spread", "stops"), [(0.001, False), (0.05, True)])
+def test_a_default_goes_back_to_float32_if_errors_grow_before_a_label_changes(exact, spread, stops):
+    posts = encoded(exact, 3000)
+    quick = fast.FastPredictor(exact, "noise", [Noisy(exact.parts[0], spread)], 0.02, strict=True)
+    found, expected = quick.start(posts)(), exact.start(posts)()
+    assert quick.changed == 0
+    assert ("stopped" in quick.summary, np.array_equal(found, expected)) == (stops, stops)
 
 
 def test_fast_goes_back_to_float32_if_later_answers_drift(exact):

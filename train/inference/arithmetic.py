@@ -94,6 +94,8 @@ class Trial:
     @keeping_compilations()
     def _native(self) -> FastPredictor | None:
         """What the hardware has units for. No clock is read, so every run chooses the same."""
+        if len(self.first[0]) < _CHECKED:  # too few to show the errors
+            return None
         if self._device.platform != "cpu" or cpu_features() & BFLOAT16_UNITS:
             candidate = self._in_half_precision()
         else:

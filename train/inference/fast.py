@@ -34,6 +34,7 @@ class FastPredictor:
     redone: int = 0
     audited: int = 0
     changed: int = 0  # of the audited answers
+    has_drifted: bool = False  # a chunk's errors were often beyond a strict margin
 
     @classmethod
     def fitted(
@@ -68,9 +69,8 @@ class FastPredictor:
     def summary(self) -> str:
         answers = "ratings" if self._rates else "labels"
         if self._has_failed:
-            return (
-                f"{self.name} changed too many {answers}, so it stopped after {self.posts:,} rows"
-            )
+            fault = "strayed from float32" if self.strict else f"changed too many {answers}"
+            return f"{self.name} {fault}, so it stopped after {self.posts:,} rows"
         checked = f"of {self.audited:,} rows that were checked, {self.audited - self.changed:,} had"
         if self._rates:
             return f"{self.name}: {checked} a rating within {self.margin:.2g} of that in float32"
@@ -97,7 +97,7 @@ class FastPredictor:
     @property
     def _has_failed(self) -> bool:
         if self.strict and not self._rates:
-            return self.changed > 0
+            return self.changed > 0 or self.has_drifted
         return self.changed >= max(_TOO_MANY, _TOO_OFTEN * self.audited)
 
     def _corrected(self, logits: Logits, posts: Sequence[Posts]) -> Logits:
@@ -110,7 +110,13 @@ class FastPredictor:
         self.redone += int(is_close.sum())
         self.audited += int(is_audited.sum())
         self.changed += int((self.has_changed(corrected, logits) & ~is_close).sum())
-        return corrected
+        if self.strict and not self._rates:
+            _, errors = _margins_and_errors(
+                self.exact.calibration, corrected[chosen], logits[chosen]
+            )
+            beyond = np.count_nonzero(errors.max(axis=1) > self.margin)
+            self.has_drifted |= beyond >= max(_TOO_MANY, _TOO_OFTEN * len(chosen))
+        return self.exact.start(posts)() if self.strict and self._has_failed else corrected
 
 
 def least_margin(calibration: Calibration, expected: Logits, found: Logits) -> float:
