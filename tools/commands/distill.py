@@ -33,9 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_number(parser, "--minutes", None, help_text, highest=100_000)
     help_text = f"use a random sample of at most N posts (default: {DISTILL_POSTS})"
     options.add_number(parser, "--max-posts", None, help_text, lowest=100, highest=_MOST_POSTS)
-    options.add_number(
-        parser, "--epochs", None, "passes over the posts (default: 3, or more for few)"
-    )
+    options.add_number(parser, "--epochs", None, "passes over the posts (default: 3 to 10)")
     help_text = "at its peak (default: 0.0002)"
     parser.add_argument("--learning-rate", type=options.up_to(1), metavar="RATE", help=help_text)
     options.add_options(parser, *options.READ_OPTIONS, "seed")

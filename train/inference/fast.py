@@ -114,7 +114,7 @@ class FastPredictor:
             _, errors = _margins_and_errors(
                 self.exact.calibration, corrected[chosen], logits[chosen]
             )
-            beyond = np.count_nonzero(errors.max(axis=1) > self.margin)
+            beyond = int(np.sum(errors.max(axis=1) > self.margin))
             self.has_drifted |= beyond >= max(_TOO_MANY, _TOO_OFTEN * len(chosen))
         return self.exact.start(posts)() if self.strict and self._has_failed else corrected
 
