@@ -201,7 +201,7 @@ def test_a_model_reads_only_some_of_many_posts_and_says_so(classifier, monkeypat
     posts = [{"text": f"{text} {n}", "truth": mood} for n, (text, mood) in enumerate(rows)]
     sheet, read, predict = studies.filled_sheet(posts, 120), [], Predictor.predict
     monkeypatch.setattr(
-        Predictor, "predict", lambda self, texts, pairs: read.extend(texts) or predict(self, texts)
+        Predictor, "predict", lambda self, texts, *rest: read.extend(texts) or predict(self, texts)
     )
     found = library.estimate(classifier, posts, sheet)
     assert 240 <= len(read) == len(set(read)) < 15_000
