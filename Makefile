@@ -26,7 +26,8 @@ GPU_TESTS := tests/flax_models tests/input_pipeline/test_masking.py tests/train/
 # Without constraints.txt, whose JAX and PyTorch would take the place of those that suit the card.
 gpu: | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
-	JAX_PLATFORMS=cuda,cpu XLA_PYTHON_CLIENT_PREALLOCATE=false $(BIN)/pytest --numprocesses 8 $(GPU_TESTS)
+	JAX_PLATFORMS=cuda,cpu XLA_PYTHON_CLIENT_PREALLOCATE=false XLA_FLAGS=--xla_gpu_deterministic_ops=true \
+		$(BIN)/pytest --numprocesses 8 $(GPU_TESTS)
 	$(BIN)/pragmax speed --self-test
 
 lint: $(VENV)/.dev-installed

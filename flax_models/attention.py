@@ -25,12 +25,14 @@ def attend(
 
     # Plain einsums: the fused kernel has no dropout, and only recent NVIDIA cards have it.
     def attended(query: Array, key: Array, value: Array, bias: Array | None) -> Array:
-        scores = jnp.einsum("rqhd,rkhd->rhqk", query * query.shape[-1] ** -0.5, key)
+        query, key, value = map(_stored_by_head, (query * query.shape[-1] ** -0.5, key, value))
+        scores = jnp.einsum("rqhd,rkhd->rhqk", query, key)
         weights = attention_weights(
             scores if bias is None else scores + bias.astype(scores.dtype), inputs
         )
         weights = dropout.attention(weights, rate, inputs.positions)
-        return jnp.einsum("rhqk,rkhd->rqhd", weights, value).reshape(*inputs.tokens.shape, -1)
+        mixed = _stored_by_head(jnp.einsum("rhqk,rkhd->rqhd", weights, value))
+        return mixed.reshape(*inputs.tokens.shape, -1)
 
     is_long = inputs.may_be_longer_than(_LONG_ROW)
     return (jax.checkpoint(attended) if is_long else attended)(query, key, value, bias)
@@ -61,6 +63,17 @@ def distance_bias(
 @jax.jit  # so that it keeps its name in a trace, and becomes one operator in ONNX
 def softmax(scores: Array) -> Array:
     return jax.nn.softmax(scores)
+
+
+def _stored_by_head(x: Float[Array, "rows length heads width"]) -> Array:
+    """The same values. Left to itself on a GPU, XLA transposes them twice, in one slow kernel."""
+
+    def stored(x: Array) -> Array:
+        return jax.lax.optimization_barrier(x.swapaxes(1, 2)).swapaxes(1, 2)
+
+    if x.dtype == jnp.float32:  # which may be traced for ONNX
+        return x
+    return jax.lax.platform_dependent(x, cuda=stored, default=lambda x: x)
 
 
 def _fused(

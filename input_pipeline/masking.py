@@ -85,11 +85,20 @@ def select_tokens(
     def cues_that_fit(selected: Array) -> Array:
         return opens_cue & ~selected & (cue_length <= room(selected))
 
+    def with_next_cue(selected: Array) -> Array:
+        return selected | earliest_cue(cues_that_fit(selected))
+
+    def until_none_fits(selected: Array) -> Array:
+        return jax.lax.while_loop(lambda it: cues_that_fit(it).any(), with_next_cue, selected)
+
+    def as_often_as_one_could_fit(selected: Array) -> Array:
+        """A GPU would stop at each turn, to tell the host whether there is another."""
+        turns = int(budget(np.array(selected.shape[1]), rate)) - 1
+        return jax.lax.fori_loop(0, turns, lambda _, it: with_next_cue(it), selected)
+
     # The first cue is taken even over budget. Room only shrinks, so a skipped cue stays skipped.
-    selected = jax.lax.while_loop(
-        lambda selected: cues_that_fit(selected).any(),
-        lambda selected: selected | earliest_cue(cues_that_fit(selected)),
-        earliest_cue(opens_cue),
+    selected = jax.lax.platform_dependent(
+        earliest_cue(opens_cue), cuda=as_often_as_one_could_fit, default=until_none_fits
     )
     plain = maskable & ~in_cue
     return selected | (plain & (_count(drawn_earlier, plain) < room(selected)))

@@ -16,7 +16,7 @@ from .objectives.objective import Objective
 
 _SCORED_AT_ONCE = 4096  # posts
 _SURVEYED_STEPS, _SURVEYED_POSTS = 100, 200_000  # from which the shapes are chosen
-_STEPS_PER_SHAPE, _MAX_SHAPES = 100, 3  # a short run would not win back a compilation
+_MAX_SHAPES = 3
 
 
 class Step(NamedTuple):
@@ -47,7 +47,7 @@ class DataLoader:
             max_tokens=micro_batch_tokens,
         )
         surveyed = min(steps, _SURVEYED_STEPS, 1 + _SURVEYED_POSTS // sampler.batch_size)
-        shapes = min(_MAX_SHAPES, 1 + steps // _STEPS_PER_SHAPE)
+        shapes = min(_MAX_SHAPES, 1 + steps // devices.steps_per_compilation)
         if whole := dataset.whole:
             like = Sampler(whole.lengths, sampler.batch_size, seed=0)
             survey = [whole.take(like.batch(step)) for step in range(_SURVEYED_STEPS // 4)]

@@ -61,18 +61,21 @@ class TrainStep:
         self._layout = layout = sharding.of(shapes)
         self.abstract_state: State = jax.tree.map(_placed, shapes, layout)
 
-        whole = sharding.devices.replicated
+        whole, options = sharding.devices.replicated, sharding.devices.compiler_options
         self._counts = jax.jit(self._counts_in, out_shardings=whole)
         self._gradient = jax.jit(
             self._gradient_of,
             out_shardings=(whole, trainable(layout.params)),
             donate_argnames="recycled",
             keep_unused=True,
+            compiler_options=options,
         )
         self._update = jax.jit(
             self._updated, out_shardings=(layout, whole), donate_argnames="state"
         )
-        self._metric_sums = jax.jit(self._metric_sums_of, out_shardings=whole)
+        self._metric_sums = jax.jit(
+            self._metric_sums_of, out_shardings=whole, compiler_options=options
+        )
         self._zeros = jax.jit(optax.tree.zeros_like, out_shardings=trainable(layout.params))
 
     def initial_state(self, model: EncoderModel) -> State:

@@ -93,6 +93,21 @@ def test_selection_follows_every_rule(kinds, pieces_by_post, seed):
         assert np.array_equal(before[~selected], after[~selected]), "the rest is unchanged"
 
 
+@pytest.mark.parametrize("rate", [0.01, 0.15, 1.0])
+def test_a_gpus_fixed_loop_selects_what_the_open_one_does(monkeypatch, rate):
+    most_cues = [(Kind.EMOJI, 1)] * 62
+    mixed = [(Kind.HASHTAG, 3), WORD, (Kind.EMOJI, 1), (Kind.HASHTAG, 7)] * 5
+    (batch,) = Packer((Shape(3, 3),), 64, 1, one_slot).pack(make_posts([most_cues, mixed, [WORD]]))
+    batch = jax.tree.map(lambda shards: jnp.asarray(shards[0]), batch)
+    (shuffle,) = batch.random_bits(jax.random.key(0), 1)
+
+    def selected(branch):
+        monkeypatch.setattr(jax.lax, "platform_dependent", lambda it, **ways: ways[branch](it))
+        return masking.select_tokens(batch, shuffle, BOTH, rate)
+
+    np.testing.assert_array_equal(selected("cuda"), selected("default"))
+
+
 def test_first_cue_is_masked_whole_even_over_budget():
     *_, (selected,) = run([[WORD, (Kind.HASHTAG, 9), WORD]])
     assert np.flatnonzero(selected).tolist() == list(range(2, 11))

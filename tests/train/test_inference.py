@@ -267,6 +267,21 @@ def test_with_fused_attention_no_post_sees_its_neighbour(fusing, monkeypatch):
     np.testing.assert_allclose(first, expected, atol=0.05)
 
 
+def test_a_gpus_layout_of_attention_changes_no_value_and_no_gradient(fusing, monkeypatch):
+    _, batch = fusing
+    operands = jax.random.normal(jax.random.key(0), (3, 1, 64, 2, 16), jnp.bfloat16)
+
+    def total(operands):
+        attended = attention.attend(*operands, packed_inputs(batch, batch.tokens), Dropout(), 0)
+        return (attended * jnp.arange(32)).sum(), attended
+
+    def by(branch):
+        monkeypatch.setattr(jax.lax, "platform_dependent", lambda it, **ways: ways[branch](it))
+        return [np.float32(it) for it in jax.grad(total, has_aux=True)(operands)]
+
+    np.testing.assert_equal(by("cuda"), by("default"))
+
+
 def test_the_step_lowers_for_cuda_with_the_fused_kernel(fusing, monkeypatch):
     monkeypatch.setattr(fused_attention_stablehlo, "check_cudnn_version", lambda: 91_000)
     for name, has in (("check_compute_capability", ge), ("is_cuda_compute_capability_equal", eq)):

@@ -89,7 +89,7 @@ def test_a_long_run_over_many_lengths_compiles_few_steps(pragmax, launch, tmp_pa
     with jax.log_compiles(), caplog.at_level(logging.WARNING, "jax"):
         pragmax(*launch("rm:naive", tmp_path, steps=250))
     compiled = [line for line in caplog.messages if line.startswith("Compiling jit(_gradient_of)")]
-    assert 2 <= len(compiled) <= 3
+    assert len(compiled) in ((2, 3) if jax.default_backend() == "cpu" else (1,))
 
 
 def test_early_stopping_keeps_the_best_epoch_and_scores_it_on_test(pragmax, launch, tmp_path):

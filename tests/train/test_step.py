@@ -300,6 +300,7 @@ def test_precision_is_picked_by_device(platform, capability, precision):
     assert best_precision(device) == precision
 
 
+@pytest.mark.skipif(jax.default_backend() != "cpu", reason="only there does JAX count the FLOPs")
 def test_no_work_goes_on_logits_or_last_layer_outputs_that_the_loss_does_not_read(
     tmp_path, tokenizer
 ):

@@ -42,8 +42,10 @@ class TorchBackend:
         if case.labels:
             auto = transformers.AutoModelForSequenceClassification
             head = {"num_labels": case.labels, "ignore_mismatched_sizes": True}
-        model = auto.from_pretrained(folder, **head).to(self._device).train(bool(case.objective))
-        self._model = model
+        model = auto.from_pretrained(folder, **head)
+        if self._device == "cuda":  # or the compiler pads it, and compiles anew for every length
+            model.resize_token_embeddings(pad_to_multiple_of=64, mean_resizing=False)
+        self._model = model.to(self._device).train(bool(case.objective))
         self._compiled = torch.compile(model, dynamic=True) if workload.compile_peer else None
         self._optimizer = torch.optim.AdamW(model.parameters(), 1e-5, eps=1e-6, fused=True)
         self._scaler = torch.GradScaler(self._device, enabled=self._dtype == torch.float16)

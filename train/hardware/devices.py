@@ -62,6 +62,17 @@ class Devices:
         return tokens_for((device.memory_stats() or {}).get("bytes_limit", 2**34))
 
     @property
+    def steps_per_compilation(self) -> int:
+        """How many steps with less padding win back the time of compiling for one more shape."""
+        return 100 if self.mesh.devices.flat[0].platform == "cpu" else 20_000
+
+    @property
+    def compiler_options(self) -> dict[str, Any] | None:
+        """On an H100, Triton's products take longer to compile than cuBLAS's, and run no faster."""
+        is_gpu = self.mesh.devices.flat[0].platform == "gpu"
+        return {"xla_gpu_enable_triton_gemm": False} if is_gpu else None
+
+    @property
     def local_shards(self) -> list[int]:
         """The shards of a micro-batch that go to this host."""
         return [

@@ -64,7 +64,7 @@ class BatchInference:
                 return of_shard(jax.tree.map(lambda shards: shards[0], batch))[None]
             return jax.vmap(of_shard)(batch)
 
-        self._outputs = jax.jit(outputs)
+        self._outputs = jax.jit(outputs, compiler_options=self.devices.compiler_options)
 
     def on_examples(self, examples: Sequence[Example]) -> Float[np.ndarray, "posts outputs"]:
         starts = range(0, len(examples), self.chunk_size)
