@@ -25,6 +25,8 @@ def get_config(task: str = "emotion") -> ConfigDict:
     if task.startswith("pcl"):
         config.data.split = "official"
         config.data.graded = False
+        config.data.positives_only = False
+        config.expected_f1 = False
     config.data.fraction = 1.0
     config.batch_size = None  # 8, or 64 from 15,000 rows on
     config.learning_rate = 5e-6

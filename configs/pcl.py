@@ -16,32 +16,27 @@ _P1 = (
 )
 _P2 = ",".join(_P1.split(",")[number - 1] for number in (1, 2, 6, 7, 4, 5, 3))
 _B = {"focal_gamma": 2.0}
-_BOTH_TASKS = {
+_OURS = {
     "clean": False,
     "threshold": None,
-    "negatives": 2.0,
-    "batch_size": 16,
-    "class_weights": True,  # or so short a run would hardly see the rare kinds
     "learning_rate": 3e-5,
-    "epochs": 3,
     "patience": None,  # the tuning rows hold too few positives to choose an epoch
 }
+_SHORT_RUN = {
+    "batch_size": 16,
+    "class_weights": True,  # or it would hardly see the rare kinds
+}
 _RECOMMENDED = {
+    **_OURS,
     "init_from": "FacebookAI/roberta-large",
     "data.graded": True,  # it raised a linear model's average precision by 0.011
-    "negatives": 3.0,  # so that three epochs read nearly every paragraph
+    "negatives": 4.0,
     "pooling": "mean",
-    "tuned_layers": 12,
     "layer_rate_ratio": 1.04,
     "head_learning_rate": 2e-4,
+    "expected_f1": True,
 }
-_MODERNBERT = {
-    "init_from": "answerdotai/ModernBERT-large",
-    "tuned_layers": 14,
-    "learning_rate": 8e-5,
-    "negatives": 4.0,
-    "epochs": 2,
-}
+_MODERNBERT = {**_RECOMMENDED, "init_from": "answerdotai/ModernBERT-large", "learning_rate": 8e-5}
 _NEW_NETWORK = {"learning_rate": 1e-3, "weight_decay": 0.0, "epochs": 10, "patience": 3}
 _ULMFIT = {"network": "awd_lstm", "lowest_rate": 1 / 32, "clip_norm": 0.25, "clean": False}
 _COMPARISONS = {
@@ -70,9 +65,10 @@ _ON_PARAGRAPHS = {
     "chain_p2": ("pcl_b", {**_B, "chain": _P2}),
     "chain": ("pcl_b", {**_B, "chain": f"{_P1};{_P2}"}),
     "lsan": ("pcl_b", {**_B, **_NEW_NETWORK, "network": "lsan"}),
-    "recommended": ("pcl", {**_BOTH_TASKS, **_RECOMMENDED}),
-    "modernbert_a": ("pcl_a", {**_BOTH_TASKS, **_RECOMMENDED, **_MODERNBERT}),
-    "light": ("pcl", _BOTH_TASKS),
+    "recommended": ("pcl", _RECOMMENDED),
+    "recommended_modernbert": ("pcl", {**_MODERNBERT, "epochs": 3}),
+    "modernbert_a": ("pcl_a", {**_MODERNBERT, **_SHORT_RUN, "tuned_layers": 14, "epochs": 2}),
+    "light": ("pcl", {**_OURS, **_SHORT_RUN, "negatives": 2.0, "epochs": 3}),
     **{
         f"{name}_{task}": (f"pcl_{task}", {**_NEW_NETWORK, **loss, "threshold": None, **keys})
         for name, keys in _COMPARISONS.items()

@@ -51,6 +51,7 @@ class TrainConfig(TrainingOptions):
     data_reader: Callable[..., Any] | None = None
     data_split: str = "official"
     data_graded: bool = False
+    data_positives_only: bool = False
     data_fraction: float = 1.0
     data_max_length: int | None = None
     table: TableOptions = TableOptions()  # noqa: RUF009  (frozen); its keys begin with `data.` too
@@ -68,6 +69,7 @@ class TrainConfig(TrainingOptions):
     tuned_layers: int | None = None
     head_learning_rate: float | None = None
     weight_averaging: float = 0.0
+    expected_f1: bool = False
     optimizer: str | Callable[..., Any] = "adamw"
     weight_decay: float = 0.01
     adam_beta1: float | None = None

@@ -129,7 +129,11 @@ def _read_labelled(
 ) -> LabelledData:
     if train_config.data_task in PCL_TASKS:
         return read_pcl(
-            path, train_config.data_task, train_config.data_split, graded=train_config.data_graded
+            path,
+            train_config.data_task,
+            train_config.data_split,
+            graded=train_config.data_graded,
+            positives_only=train_config.data_positives_only,
         )
     if train_config.data_task not in ("", OWN_TABLE):
         return TASKS[train_config.data_task].read(path)

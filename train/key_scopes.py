@@ -56,6 +56,20 @@ _SCOPES = (
         "data.graded",
     ),
     _Scope(
+        "a model of PCL's task B alone",
+        lambda settings: settings["data.task"] == "pcl_b",
+        "data.positives_only",
+    ),
+    _Scope(
+        "a classifier of PCL without a fixed threshold",
+        lambda settings: (
+            settings["objective"] == ObjectiveKind.CLASSIFIER
+            and settings["data.task"] in PCL_TASKS
+            and settings["threshold"] is None
+        ),
+        "expected_f1",
+    ),
+    _Scope(
         "a classifier",
         lambda settings: settings["objective"] == ObjectiveKind.CLASSIFIER,
         " ".join(

@@ -22,9 +22,14 @@ from ..input_pipeline.sampler import sample
 from ..input_pipeline.storage.locks import locked
 from ..input_pipeline.storage.model_files import MEMBERS, RUN_MODEL
 from ..input_pipeline.storage.paths import PathLike
+from ..input_pipeline.tasks.pcl import PCL_TASKS
+from ..input_pipeline.text.near_copies import near_copy_hashes
 from .config import TrainConfig
 from .datasets import open_dataset
 from .evaluation.fitting import with_same_labels
+from .evaluation.metrics import as_matrix
+from .evaluation.pcl_scores import TASK_SCORES, task_scores, with_interval
+from .evaluation.pcl_thresholds import calibrate_for_f1, calibrate_last
 from .hardware import hosts
 from .hardware.devices import Devices, keeping_compilations
 from .inference.predictor import Predictor
@@ -32,6 +37,7 @@ from .key_scopes import unused_keys
 from .model_io.ensemble import open_model, update_metadata
 from .model_io.folder import ModelFolder
 from .model_io.metadata import HeadSpec
+from .model_io.pcl_record import record_scores
 from .model_io.pretrained import PretrainedModel
 from .objectives.kinds import WITHOUT_LABELS, ObjectiveKind
 from .objectives.registry import make_objective
@@ -196,14 +202,16 @@ def run_stage(
     with devices.explaining_full_memory():
         progress = trainer.run(workdir, untrained, keep, saves_last_step=not only_train)
     hosts.on_first(lambda: saver.finish(progress))
-    if (
-        train_config.class_weights or train_config.focal_gamma or train_config.negatives
-    ) and not only_train:
-        hosts.on_first(lambda: _calibrate(workdir / RUN_MODEL, dataset, train_config.precision))
+    is_pcl = (
+        train_config.objective == ObjectiveKind.CLASSIFIER and train_config.data_task in PCL_TASKS
+    )
+    is_skewed = train_config.class_weights or train_config.focal_gamma or train_config.negatives
+    if (is_pcl or is_skewed) and not only_train:
+        hosts.on_first(lambda: _calibrate(workdir / RUN_MODEL, dataset, train_config))
     test = None
     if train_config.objective == ObjectiveKind.CLASSIFIER and len(dataset.test):
         test = _score_kept(trainer, workdir, progress, dataset.test, dtype)
-        hosts.on_first(lambda: _record_answers(workdir, dataset, train_config.precision))
+        hosts.on_first(lambda: _record_answers(workdir, dataset, train_config))
     elif train_config.objective == ObjectiveKind.SURROGATE and len(dataset.test) and not only_train:
         drawn = sample(len(dataset.test), train_config.eval_posts, train_config.seed)
         test = _score_kept(trainer, workdir, progress, dataset.test.take(drawn), dtype)
@@ -227,23 +235,34 @@ def _rows_seen(train_config: TrainConfig, dataset: Dataset, trainer: Trainer) ->
     return SeenRows(surrogate=dataset.train_hashes[posts])
 
 
-def _calibrate(folder: PathLike, dataset: Dataset, precision: str) -> None:
-    """Takes out of the probabilities what the loss put in, and changes no label."""
+def _calibrate(folder: PathLike, dataset: Dataset, train_config: TrainConfig) -> None:
+    """Takes out of the probabilities what the loss put in. Only for PCL may a label change."""
     model, true = open_model(str(folder), unfinished=True), dataset.label_ids(dataset.dev)
-    logits = Predictor(model, precision).all(dataset.dev)
-    calibration = with_same_labels(model.metadata.calibration, logits, true)
+    logits = Predictor(model, train_config.precision).all(dataset.dev)
+    if train_config.data_task in PCL_TASKS:
+        calibrate = calibrate_for_f1 if train_config.expected_f1 else calibrate_last
+        calibration = calibrate(logits, true, True, model.metadata.thresholds)
+    else:
+        calibration = with_same_labels(model.metadata.calibration, logits, true)
     update_metadata(
         folder, model.metadata.with_calibration(calibration), SeenRows(tuned=dataset.dev_hashes)
     )
 
 
-def _record_answers(workdir: PathLike, dataset: Dataset, precision: str) -> None:
-    predictor = Predictor(open_model(str(workdir), unfinished=True), precision)
+def _record_answers(workdir: PathLike, dataset: Dataset, train_config: TrainConfig) -> None:
+    predictor = Predictor(open_model(str(workdir), unfinished=True), train_config.precision)
     calibration, true = predictor.calibration, dataset.label_ids(dataset.test)
     predicted = calibration.predictions(calibration.probabilities(predictor.all(dataset.test)))
     ScoredRows.of_classes(
         dataset.test_hashes, dataset.test_groups, dataset.labels, true, predicted
     ).write(workdir)
+    if train_config.data_task in PCL_TASKS:
+        truth, chosen = (as_matrix(ids, len(dataset.labels)) for ids in (true, predicted))
+        chosen[dataset.test_hashes == near_copy_hashes([""])] = False  # one paragraph has no text
+        scores = task_scores(dataset.labels, truth, chosen, dataset.test_hashes)
+        record_scores(workdir / RUN_MODEL, train_config.data_split, scores)
+        for name in filter(scores.get, TASK_SCORES):
+            log.info("%s: F1 %s", TASK_SCORES[name], with_interval(scores[name]))
 
 
 def _score_kept(

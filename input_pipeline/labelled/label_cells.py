@@ -24,6 +24,7 @@ _SEPARATOR, _BRACKETED = re.compile("[,;|]"), re.compile(r"\[.*\]|\(.*\)|\{.*\}"
 _BETWEEN_WORDS, _BETWEEN_TAGS = re.compile(r"(?<=\S)#(?=[^\s#])"), re.compile(r"(?<=[^\s#])#(?=\S)")
 _SHARE_OF_LISTS = 0.05
 
+NONE_APPLIES = "(none)"
 BLANKS = UNLABELLED, _NONE = "unlabelled", "none"
 
 _Labels = tuple[str, ...] | None  # None where the label cells are blank
@@ -227,8 +228,15 @@ def _are_lists(table: Table, cells: collections.Counter[str]) -> bool:
     )
 
 
+def as_cell(labels: Sequence[str]) -> str:
+    """Never blank, which would say that the post was not read."""
+    return ";".join(labels) or NONE_APPLIES
+
+
 def items_in(cell: str) -> tuple[str, ...]:
     """Of `joy; anger`, or of a list as Python or JSON writes it."""
+    if cell.casefold() == NONE_APPLIES:
+        return ()
     if _BRACKETED.fullmatch(cell):
         cell = cell[1:-1]
         if quoted := re.findall(r"""(["'])(.*?)\1""", cell):

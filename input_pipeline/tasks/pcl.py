@@ -30,15 +30,18 @@ SPLITS = OFFICIAL, _PAPERS = "official", "paper"
 FOLDER, _PARAGRAPHS, _UNLABELLED = "dontpatronizeme", "dontpatronizeme_pcl.tsv", "task4_test.tsv"
 _SPLIT_FILES = {TRAIN: "train_semeval_parids-labels.csv", TEST: "dev_semeval_parids-labels.csv"}
 _FIELDS = ("id", "article", "keyword", "country", "text", "label")
-_SOURCE = "https://github.com/Perez-AlmendrosC/dontpatronizeme"
+SOURCE = "https://github.com/Perez-AlmendrosC/dontpatronizeme"
 _SEED, _HELD_OUT = 0, 0.2
 _HIGHEST_GRADE = 4
 
 
-def read_pcl(data: PathLike, task: str, split: str, *, graded: bool = False) -> LabelledData:
+def read_pcl(
+    data: PathLike, task: str, split: str, *, graded: bool = False, positives_only: bool = False
+) -> LabelledData:
     """The reported rows, which the owners call dev, are its test. Its dev is a tenth of train.
 
     If `graded`, the loss aims at each paragraph's share of the highest grade, and not at 0 or 1.
+    With `positives_only`, the other paragraphs are left out of all but its test.
     """
     examples = _official(_folder(data))
     if split == _PAPERS:
@@ -55,7 +58,8 @@ def read_pcl(data: PathLike, task: str, split: str, *, graded: bool = False) -> 
         shares = dict.fromkeys(labels, 1.0) | dict(example.soft_target or {})
         return example._replace(labels=labels, soft_target=shares if graded else None)
 
-    labelled = dataclasses.replace(whole, examples=list(map(asked, whole.examples)))
+    used = (it for it in whole.examples if it.labels or it.split == TEST or not positives_only)
+    labelled = dataclasses.replace(whole, examples=list(map(asked, used)))
     if absent := [label for label in wanted if label not in labelled.labels]:
         raise InputError(f"no paragraph in {data} is marked {absent[0]}; give the whole files")
     return labelled
@@ -76,7 +80,7 @@ def _folder(data: PathLike) -> PathLike:
     folder = data / FOLDER if (data / FOLDER).exists() else data
     for name in (_PARAGRAPHS, *_SPLIT_FILES.values()):
         if not (folder / name).exists():
-            raise InputError(f"{folder} lacks {name}; ask its owners, at {_SOURCE}")
+            raise InputError(f"{folder} lacks {name}; ask its owners, at {SOURCE}")
     return folder
 
 

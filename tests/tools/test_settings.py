@@ -86,6 +86,8 @@ OF_SOME_CONFIGS = {
     "data.task": "emotion",
     "data.split": "paper",
     "data.graded": True,
+    "data.positives_only": True,
+    "expected_f1": True,
     "data.fraction": 0.5,
     "data.max_length": 8,
     "data.text_column": "topic",

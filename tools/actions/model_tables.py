@@ -11,6 +11,7 @@ from ...input_pipeline.labelled.columns import Columns
 from ...input_pipeline.labelled.examples import LabelledData
 from ...input_pipeline.labelled.reader import read_for_model
 from ...input_pipeline.storage.paths import PathLike
+from ...input_pipeline.tables.articles import Paragraphs, hold_articles
 from ...input_pipeline.tables.raw_posts import open_tables
 from ...input_pipeline.tables.rows import ReadOptions
 from ...input_pipeline.tables.streams import suffix_of
@@ -105,6 +106,20 @@ def open_posts_for(
             f"{tables[0].text_column!r}; predict them apart, or rename that column"
         )
     return tables
+
+
+def by_paragraph(tables: list[Table], predictor: "Predictor", asked: bool | None) -> list[Table]:
+    """Unless it is `asked` for or against, only a model of paragraphs has articles split."""
+    from ...train.model_io.pcl_record import is_pcl_detector  # it needs JAX
+
+    model, fits = predictor.folder, predictor.reads_whole
+    if asked is None and is_pcl_detector(model) and hold_articles(tables, fits):
+        log.info("these are articles, so each paragraph gets a row (see --no-paragraphs)")
+    elif not asked:
+        return tables
+    if model.metadata.paired:
+        raise InputError(f"{model.name} reads pairs of texts; leave out --paragraphs")
+    return [Paragraphs.of_articles(table, fits) for table in tables]
 
 
 def labelled_for(

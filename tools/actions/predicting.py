@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...configs.options import DISTILL_POSTS
+from ...input_pipeline.labelled.label_cells import as_cell
 from ...input_pipeline.tables.grouping import path_cells
 from ...input_pipeline.tables.rows import Record, distinct
 from ...input_pipeline.tables.table import Table
@@ -103,7 +104,7 @@ def _cells(predictor: Predictor, outputs: np.ndarray) -> list[list[Any]]:
     if predictor.folder.metadata.is_rating:
         return [[] if math.isnan(rating) else [rating] for (rating,) in rounded]
     return [
-        [] if names is None else [";".join(names), *values]
+        [] if names is None else [as_cell(names), *values]
         for names, values in zip(predictor.named(outputs), rounded, strict=True)
     ]
 

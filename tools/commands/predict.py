@@ -2,6 +2,7 @@
 
 Every row and column comes back, in order, with `prediction` and `p_<label>` after them.
 The last two columns name the model, and say whether it learned from the post.
+With --paragraphs, a row comes back once for each of its paragraphs.
 
 examples:
   pragmax predict classifier posts.xlsx --out predictions.xlsx
@@ -39,6 +40,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--fast", action="store_true", help=help_text)
     help_text = "add the column `because`, with the words that moved each answer; it is far slower"
     parser.add_argument("--explain", action="store_true", help=help_text)
+    help_text = (
+        "split articles, and write a row for each paragraph (default: if a detector of "
+        "patronizing language is given articles)"
+    )
+    parser.add_argument("--paragraphs", action=argparse.BooleanOptionalAction, help=help_text)
     options.add_deterministic(parser)
 
 
@@ -79,20 +85,21 @@ def _predict(file: "PathLike", arguments: argparse.Namespace, fields: Sequence[s
     model, out = open_model(arguments.model, unfinished=arguments.unfinished), arguments.out
     read_options = options.read_options(arguments)._replace(fields=fields)
     tables = model_tables.open_posts_for(model.metadata, file, read_options)
-    table = tables[0]
     if out != _STANDARD:  # only now are the files of a folder known
         options.check_out_table(arguments, [each.path for each in tables])
     pair_column, *_ = (
         model_tables.pair_column(model.metadata, it, arguments.pair_column) for it in tables
     )
+    precision_is_set = arguments.precision != "auto"
+    predictor = Predictor(model, arguments.precision if precision_is_set else "float32")
+    predictor.check_pairs(bool(pair_column))
+    tables = model_tables.by_paragraph(tables, predictor, arguments.paragraphs)
+    table = tables[0]
     surveys, counts = zip(*(each.survey() for each in tables), strict=True)
     columns = joined_columns(surveys) | {name: {str} for name in path_cells(tables)[id(table)]}
     total = sum(counts)
     if out != _STANDARD:
         check_writable(out, total)
-    precision_is_set = arguments.precision != "auto"
-    predictor = Predictor(model, arguments.precision if precision_is_set else "float32")
-    predictor.check_pairs(bool(pair_column))
     added = added_columns(predictor, explained=arguments.explain)
     if taken := [column for column in added if column in columns]:
         raise InputError(f"{table.path} already has a column {taken[0]!r}; rename or remove it")

@@ -9,6 +9,7 @@ from typing import Any
 from ...flax_models.heads import HeadKind
 from ...input_pipeline.corpus.tone import TOPIC
 from ..model_io.metadata import ModelMetadata
+from .pcl_card import pcl_scores, pcl_terms
 
 _LABELS_SHOWN = 50
 
@@ -112,6 +113,7 @@ def model_card(
         f"---\nlibrary_name: transformers\npipeline_tag: {task}\ntags: [pragmax]\n---",
         f"# {_plain(name)}",
         f"{summary}, made with pragmax from {base_model}.",
+        *pcl_terms(metadata),
         f"```python\n{usage.format(name=json.dumps(name), example=example)}\n```",
         *([_NO_PIPELINE] if has_decoder else []),
         *_question(metadata),
@@ -120,6 +122,7 @@ def model_card(
         *_for_few_labels(name, cues),
         *_labels(metadata.labels, cues),
         *notes,
+        *pcl_scores(metadata),
         *_training(metadata.history),
         "## Text",
         "Give it raw posts. Its tokenizer cleans them as in training: mentions become `USER`, "

@@ -58,6 +58,9 @@ class Predictor:
         if given and self.folder.metadata.history and not self.folder.metadata.paired:
             raise InputError(f"{self.folder.name} learned from single texts; give it no pairs")
 
+    def reads_whole(self, text: str) -> bool:
+        return not any(encoder.encode([text], None)[1] for encoder in self.encoders)
+
     def on_examples(
         self, examples: Sequence[Example], *, clip: bool = True
     ) -> Float[np.ndarray, "posts labels"]:

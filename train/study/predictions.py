@@ -13,7 +13,7 @@ from jaxtyping import Bool, Float
 from ...errors import InputError
 from ...input_pipeline.labelled.classes import MAX_CLASSES
 from ...input_pipeline.labelled.examples import LabelledData, fold_label
-from ...input_pipeline.labelled.label_cells import items_in
+from ...input_pipeline.labelled.label_cells import NONE_APPLIES, items_in
 from ...input_pipeline.labelled.machine_labels import probability_reader
 from ...input_pipeline.labelled.ratings import as_number
 from ...input_pipeline.labelled.weak_labels import label_finder, other_classes, rating_in
@@ -95,7 +95,8 @@ class StoredPredictions:
             if any(row.text(column).strip() for column in columns):
                 probabilities[number] = [_probability(table, row, column) for column in columns]
             cell = row.text(prediction).strip()
-            for name in [cell] if fold_label(cell) in places else filter(None, cell.split(";")):
+            listed = filter(None, cell.split(";")) if cell.casefold() != NONE_APPLIES else ()
+            for name in [cell] if fold_label(cell) in places else listed:
                 if fold_label(name) not in places:
                     reason = f"the prediction {name[:40]!r} has no column of probabilities"
                     raise RowError(row.line, reason).refusal(table.path)

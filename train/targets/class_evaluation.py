@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
+from ...input_pipeline.labelled.label_cells import as_cell
 from ...input_pipeline.labelled.label_order import in_order
 from ..evaluation.agreement import coder_agreement
 from ..evaluation.bootstrap import Groups, PairedDifference
@@ -44,7 +45,7 @@ class ClassEvaluation(Evaluation):
     def review_cells(self, row: int) -> dict[str, Any]:
         probabilities = self.outputs[row].astype(float).round(4).tolist()
         return {
-            "prediction": ";".join(self.labels[label] for label in self.predicted[row]),
+            "prediction": as_cell([self.labels[label] for label in self.predicted[row]]),
             "agrees": "yes" if self.predicted[row] == self.true[row] else "no",
             "label_probability": round(float(self.given_label_probs[row]), 4),
             **{f"p_{label}": p for label, p in zip(self.labels, probabilities, strict=True)},

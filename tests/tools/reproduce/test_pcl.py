@@ -7,7 +7,7 @@ import pytest
 from sklearn.metrics import f1_score
 
 from pragmax.input_pipeline.tasks.pcl import KINDS, read_pcl
-from pragmax.tools.reproduce.pcl.scores import mean_f1, task_b_scores
+from pragmax.train.evaluation.pcl_scores import TASK_SCORES, task_scores
 
 import runs
 import samples
@@ -35,7 +35,7 @@ def pragmax_json(system):
 
 def as_of_first_release(member):
     run = json.loads((member / "run.json").read_text())
-    for newer in ("data.graded", "pooling", "tuned_layers", "head_learning_rate"):
+    for newer in ("data.graded", "pooling", "tuned_layers", "head_learning_rate", "expected_f1"):
         del run["settings"][newer]
     (member / "run.json").write_text(json.dumps(run | {"version": "0.1.0"}))
 
@@ -48,18 +48,15 @@ def test_yes_to_everything_scores_as_published(public_data):
     labelled = read_pcl(public_data, "pcl", "official")
     rows = [labelled.examples[row] for row in labelled.rows_in("test")]
     truth = np.array([[label in row.labels for label in ("pcl", *KINDS)] for row in rows])
-    yes = np.ones_like(truth)
-    each = np.arange(len(rows))
-    scores = mean_f1(truth[:, :1], yes[:, :1], each), *task_b_scores(truth[:, 1:], yes[:, 1:], each)
-    assert [round(score.value, 4) for score in scores] == [0.1736, 0.0585, 0.4499]
+    scores = task_scores(("pcl", *KINDS), truth, np.ones_like(truth), np.arange(len(rows)))
+    assert [round(scores[name].value, 4) for name in TASK_SCORES] == [0.1736, 0.0585, 0.4499]
 
 
 def test_scores_equal_scikit_learns_also_for_a_kind_that_never_occurs():
     truth, said = np.random.default_rng(0).random((2, 300, 7)) < [0.3, 0.2, 0.1, 0.1, 0.1, 0.02, 0]
-    positive = truth.any(axis=1)
-    for score, rows in zip(
-        task_b_scores(truth, said, np.arange(300)), (slice(None), positive), strict=True
-    ):
+    scores = task_scores(KINDS, truth, said, np.arange(300))
+    for name, rows in (("task_b_f1", slice(None)), ("task_b_f1_positives", truth.any(axis=1))):
+        score = scores[name]
         expected = f1_score(truth[rows], said[rows], average="macro", zero_division=0)
         assert score.low < score.value == pytest.approx(expected)
         assert score.value < score.high
@@ -104,6 +101,66 @@ def test_a_system_for_both_tasks_resumes_and_submits_what_predict_answers(
     with runs.interrupted_after(0):
         pragmax(*words)
     assert samples.read_csv(out / "results.csv") == [row]
+
+
+@pytest.mark.parametrize("system", ["recommended", "light"])
+@pytest.mark.slow
+def test_train_gives_the_thresholds_of_reproduce_and_an_export_tells_scores_and_terms(
+    pragmax, words, data, tiny, tmp_path, system
+):
+    pragmax(*words, "--config.epochs=3", "--systems", system)
+    keys = *words[-3:], "--config.epochs=3", f"--config.data.path={data}"
+    run, reproduced = tmp_path / "run", tmp_path / "out/systems" / system
+    pragmax(
+        "train", f"--config=pcl:{system}", *keys, f"--config.init_from={tiny}", "--workdir", run
+    )
+    for fitted in ("thresholds", "biases", "temperature"):
+        assert pragmax_json(run)[fitted] == pytest.approx(pragmax_json(reproduced)[fitted])
+    assert len(set(pragmax_json(run)["thresholds"])) > 1
+
+    (row,) = samples.read_csv(tmp_path / "out/results.csv")
+    for model in (run, reproduced):
+        pragmax("export", model, "--out", exported := tmp_path / f"exported-{model.name}")
+        card = (exported / "README.md").read_text()
+        assert "For research only" in card
+        for name, title in TASK_SCORES.items():
+            value, low = float(row[name]), float(row[f"{name}_low"])
+            assert f"| {title} | {value:.3f} ({low:.3f} to " in card
+
+
+@pytest.mark.slow
+def test_tasks_that_stop_at_their_own_steps_are_scored(pragmax, words, tmp_path):
+    pragmax(*words, "--systems=multi_task", "--config.epochs=2")
+    model = tmp_path / "out/systems/multi_task/model"
+    assert min(int(member.name) for member in (model / "members").iterdir()) > 1
+    (row,) = samples.read_csv(tmp_path / "out/results.csv")
+    listed = samples.read_csv(words[3] / "dontpatronizeme/dev_semeval_parids-labels.csv")
+    truth = ["1" in paragraph["label"] for paragraph in listed]
+    assert float(row["task_a_f1"]) == f1_score(truth, submitted(tmp_path / "out/dev/task1.txt"))
+
+
+def test_with_positives_only_task_b_is_still_scored_on_every_paragraph(data):
+    whole, only = (read_pcl(data, "pcl_b", "official", positives_only=on) for on in (False, True))
+    assert len(only.examples) < len(whole.examples)
+    for split in ("train", "dev", "test"):
+        every, kept = ([it.examples[row].text for row in it.rows_in(split)] for it in (whole, only))
+        moods = [mood for name in ("glad", "low") for mood in samples.MOODS[name][0]]
+        positive = [text for text in every if any(mood in text for mood in moods)]
+        assert kept == (every if split == "test" else positive)
+
+
+@pytest.mark.slow
+def test_a_system_that_had_other_members_is_replaced_only_if_asked(pragmax, words, tmp_path):
+    out, words = tmp_path / "out", (*words, "--steps=2")
+    pragmax(*words)
+    as_of_first_release(out / "members/recommended-roberta_large-seed0")
+    (out / "systems/recommended").rename(old := out / "systems/recommended_ensemble")
+    outcome = json.loads((old / "outcome.json").read_text()) | {"init": "three seeds"}
+    (old / "outcome.json").write_text(json.dumps(outcome))
+    assert "add --overwrite" in pragmax(*words, "--systems=recommended_ensemble").out
+    assert not (old / "model/members").exists()
+    pragmax(*words, "--systems=recommended_ensemble", "--overwrite")
+    assert len(list((old / "model/members").iterdir())) == 2
 
 
 @pytest.mark.slow

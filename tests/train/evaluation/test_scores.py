@@ -10,12 +10,12 @@ from sklearn import metrics
 
 from pragmax.tools.report.methods import started_from
 from pragmax.tools.report.page import calibration_points
-from pragmax.tools.reproduce.pcl.thresholds import calibrate_for_f1
 from pragmax.train.evaluation.bootstrap import PairedDifference, resamples
 from pragmax.train.evaluation.calibration import Calibration
 from pragmax.train.evaluation.fitting import calibrate, with_same_labels
 from pragmax.train.evaluation.fold_calibration import LabelledLogits, calibrate_models
 from pragmax.train.evaluation.metrics import classification_scores, paired_difference
+from pragmax.train.evaluation.pcl_thresholds import calibrate_for_f1
 from pragmax.train.evaluation.rating_metrics import rating_scores
 from pragmax.train.evaluation.verdict import verdict
 

@@ -19,14 +19,15 @@ from ....input_pipeline.storage.outputs import write_json, write_text
 from ....input_pipeline.storage.paths import PathLike, children, link_or_copy, remove, short_name
 from ....input_pipeline.tasks.pcl import KINDS, OFFICIAL, PCL, read_unlabelled
 from ....train.evaluation.calibration import Calibration
+from ....train.evaluation.pcl_scores import task_scores
+from ....train.evaluation.pcl_thresholds import calibrate_for_f1, calibrate_last
 from ....train.model_io.ensemble import Ensemble, open_model, update_metadata
+from ....train.model_io.pcl_record import record_scores
 from ....train.run.workdir import other_release
 from ....train.workflows.ensemble import EnsembleBuilder, TuningData
 from .comparisons import classical
 from .members import Members, kept_logits
-from .scores import mean_f1, task_b_scores
 from .systems import MINILM, Classical, Member, System
-from .thresholds import calibrate_for_f1, calibrate_last
 
 log = logging.getLogger(__name__)
 
@@ -55,6 +56,7 @@ class Scorer(NamedTuple):
     labels: Sequence[str]
     calibration: Calibration
     logits: Callable[[Sequence[Example]], Float[np.ndarray, "rows labels"]]
+    new_model: PathLike | None = None  # the folder that is to record the scores
 
     def predicted(self, task: str, rows: Sequence[Example]) -> Bool[np.ndarray, "rows labels"]:
         chosen = self.calibration.chosen(self.calibration.probabilities(self.logits(rows)))
@@ -66,7 +68,7 @@ class Experiment:
     """The first system that answers a task writes its submission, which stays that system's."""
 
     def __init__(self, members: Members, out: PathLike, *, overwrite: bool) -> None:
-        self._members, self._out = members, out
+        self._members, self._out, self._overwrite = members, out, overwrite
         self._unlabelled = read_unlabelled(members.data)
         self._submitted = read_json(out / _SUBMITTED) if (out / _SUBMITTED).exists() else {}
         self._open = {task for task in _FILES if overwrite or task not in self._submitted}
@@ -76,27 +78,45 @@ class Experiment:
     def run(self, name: str, system: System | Classical) -> str | None:
         """Returns the reason, if it has to be skipped."""
         members, named = self._members, self._members.vectors.in_name(name)
+        folder, scores = self._out / _SYSTEMS / named, {}
         try:
             if isinstance(system, Classical):
                 classical.require(system, members.vectors)
             else:
+                self._refuse_to_replace(system, folder)
                 for member in system.everyone:
                     members.require(member)
         except InputError as error:
             log.warning("%s is skipped: %s", named, error)
             return str(error)
-        folder, scores = self._out / _SYSTEMS / named, {}
         if isinstance(system, Classical):
-            starts = [members.vectors.source] if system.features == MINILM else []
             scorers = {task: self._fit(system, task, members.folder / named) for task in _LABELS}
         else:
-            starts, scorers = map(members.source, system.everyone), self._train(system, folder)
+            scorers = self._train(system, folder)
         for task, scorer in scorers.items():
-            scores |= self._answer(task, scorer, folder)
-        init = " + ".join(dict.fromkeys(map(short_name, starts)))
-        outcome = SystemOutcome(named, name, init, scores)
+            scores |= (of_task := self._answer(task, scorer, folder))
+            if scorer.new_model:
+                record_scores(scorer.new_model, members.split, of_task)
+        outcome = SystemOutcome(named, name, self._init(system), scores)
         write_manifest(folder / _OUTCOME, FORMAT_VERSION, outcome)
         return None
+
+    def _init(self, system: System | Classical) -> str:
+        if isinstance(system, Classical):
+            return short_name(self._members.vectors.source) if system.features == MINILM else ""
+        starts = map(self._members.source, system.everyone)
+        return " + ".join(dict.fromkeys(map(short_name, starts)))
+
+    def _refuse_to_replace(self, system: System, folder: PathLike) -> None:
+        """An earlier release may have given its name to other members."""
+        if self._overwrite or not (folder / _OUTCOME).exists():
+            return
+        releases = [other_release(self._members.place(member)) for member in system.everyone]
+        stored = read_manifest(folder / _OUTCOME, FORMAT_VERSION, SystemOutcome)
+        if any(releases) and not all(releases) and stored.init != self._init(system):
+            raise InputError(
+                f"{folder} was made from {stored.init}; add --overwrite, or choose a new folder"
+            )
 
     def _fit(self, system: Classical, task: str, folder: PathLike) -> Scorer:
         labelled, vectors = self._members.labelled(f"pcl_{task}"), self._members.vectors
@@ -125,21 +145,21 @@ class Experiment:
         scorers = {}
         for team, task in teams.items():
             place = folder / (RUN_MODEL if len(teams) == 1 else f"task_{task}")
-            if not (is_kept and place.exists()):
+            if is_new := not (is_kept and place.exists()):
                 self._join(team, system, place)
-            scorers[team] = self._scorer(team, place)
+            scorers[team] = self._scorer(team, place)._replace(new_model=place if is_new else None)
         return {task: scorers[team] for task, team in system.tasks.items()}
 
     def _join(self, team: Sequence[Member], system: System, place: PathLike) -> None:
         """Leaves a model folder in `place`, with all that is fitted to the tuning rows."""
         members, train_config = self._members, self._members.train_config(team[0])
-        labelled = members.labelled(train_config.data_task)
+        labelled = members.labelled_for(train_config)
         models = [open_model(str(members.place(member))) for member in team]
         held_out = labelled.only(split_rows(labelled).dev)
         tuning = TuningData(
             held_out, [members.logits(member, held_out.examples) for member in team]
         )
-        calibrate = calibrate_for_f1 if system.expected_f1 else calibrate_last
+        calibrate = calibrate_for_f1 if train_config.expected_f1 else calibrate_last
         remove(place)
         if len(team) > 1:
             threshold = None if system.method == "vote" else train_config.threshold
@@ -158,7 +178,8 @@ class Experiment:
 
         def logits(rows: Sequence[Example]) -> np.ndarray:
             """Those of `predict`, from the members' kept ones."""
-            if not isinstance(model, Ensemble):
+            # A single member is an ensemble itself if its tasks stopped at different steps.
+            if len(team) == 1 or not isinstance(model, Ensemble):
                 return members.logits(team[0], rows)
             kept = (team[int(member.path.name) - 1] for member in model.members)
             return model.join([members.logits(member, rows) for member in kept])
@@ -183,13 +204,7 @@ class Experiment:
         if task in self._open or self._submitted[task] == folder.name:
             self._submit(task, scorer, folder.name)
         truth = np.array([[label in row.labels for label in _LABELS[task]] for row in rows])
-        if task == "a":
-            return {"task_a_f1": mean_f1(truth, predicted, groups)}
-        overall, positives = task_b_scores(truth, predicted, groups)
-        by_kind = {
-            kind: mean_f1(truth[:, [n]], predicted[:, [n]], groups) for n, kind in enumerate(KINDS)
-        }
-        return {"task_b_f1": overall, "task_b_f1_positives": positives, **by_kind}
+        return dict(task_scores(_LABELS[task], truth, predicted, groups))
 
 
 def _part(labelled: LabelledData, split: str) -> LabelledData:

@@ -106,8 +106,15 @@ class Members:
         return ExperimentManifest("pcl", False, keys | flags)
 
     @functools.cache  # noqa: B019  (there is one, for the whole command)
-    def labelled(self, task: str, *, graded: bool = False) -> LabelledData:
-        return read_pcl(self.data, task, self.split, graded=graded)
+    def labelled(self, task: str, **how: bool) -> LabelledData:
+        return read_pcl(self.data, task, self.split, **how)
+
+    def labelled_for(self, train_config: TrainConfig) -> LabelledData:
+        return self.labelled(
+            train_config.data_task,
+            graded=train_config.data_graded,
+            positives_only=train_config.data_positives_only,
+        )
 
     def place(self, member: Member) -> PathLike:
         return self.folder / self.vectors.in_name(member.name)
@@ -127,7 +134,7 @@ class Members:
 
     def train(self, member: Member) -> None:
         train_config, folder = self.train_config(member), self.place(member)
-        labelled = self.labelled(train_config.data_task, graded=train_config.data_graded)
+        labelled = self.labelled_for(train_config)
         inputs = {"data": _fingerprint(labelled.examples), "made up by": self._maker(member)}
         if member.encoder == MINILM:
             inputs["vectors"] = self.vectors.fingerprint

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ....input_pipeline.tasks.pcl import KINDS
+from ....train.evaluation.pcl_scores import TASK_SCORES, with_interval
 from ..tables import ResultTable
 from .experiment import SystemOutcome
 
-TASK_SCORES = ("task_a_f1", "task_b_f1", "task_b_f1_positives")
 COLUMNS = (
     "system",
     *TASK_SCORES,
@@ -78,4 +78,4 @@ def tables(outcomes: Sequence[SystemOutcome]) -> list[ResultTable]:
 
 
 def _ranged(scores: Mapping[str, Sequence[float]], name: str) -> str:
-    return "{:.3f} ({:.3f} to {:.3f})".format(*scores[name]) if name in scores else ""
+    return with_interval(scores[name]) if name in scores else ""

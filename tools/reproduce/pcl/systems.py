@@ -33,7 +33,6 @@ class Member(NamedTuple):
 class System(NamedTuple):
     tasks: Mapping[str, tuple[Member, ...]]  # who answers task "a", and who "b"
     method: str = "weighted"  # of joining several
-    expected_f1: bool = False  # thresholds follow from the probabilities, and are not searched for
 
     @property
     def everyone(self) -> list[Member]:
@@ -64,14 +63,17 @@ def _three(variant: str) -> tuple[Member, ...]:
 
 _LSAN = Member("lsan", ROBERTA)
 _SUBMITTED = {"a": _three("a"), "b": (*_three("b"), _on("bert_large", "b"), _LSAN)}
-_LARGE = tuple(Member("recommended", "roberta_large", seed) for seed in range(3))
+_LARGE = (
+    Member("recommended", "roberta_large"),
+    Member("recommended_modernbert", "modernbert_large"),
+)
 _SEEDS = tuple(Member("light", ROBERTA, seed) for seed in range(3))
 
 RECOMMENDED = "recommended"
 SYSTEMS: dict[str, System | Classical] = {
-    RECOMMENDED: System({"a": _LARGE[:1], "b": _LARGE[:1]}, expected_f1=True),
-    "recommended_ensemble": System({"a": _LARGE, "b": _LARGE}, "mean", expected_f1=True),
-    "modernbert": System({"a": (Member("modernbert_a", "modernbert_large"),)}, expected_f1=True),
+    RECOMMENDED: _alone(a=_LARGE[0], b=_LARGE[0]),
+    "recommended_ensemble": System({"a": _LARGE, "b": _LARGE}, "mean"),
+    "modernbert": _alone(a=Member("modernbert_a", "modernbert_large")),
     "light": _alone(a=_SEEDS[0], b=_SEEDS[0]),
     "light_ensemble": System({"a": _SEEDS, "b": _SEEDS}, "mean"),
     # Table 7

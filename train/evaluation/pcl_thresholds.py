@@ -1,13 +1,13 @@
-"""Fits a system's thresholds to held-out paragraphs."""
+"""Fits the thresholds of a detector of patronizing language to held-out paragraphs."""
 
 import dataclasses
 from collections.abc import Sequence
 
 import numpy as np
 
-from ....train.evaluation.calibration import Calibration
-from ....train.evaluation.fitting import LogitArray, fit_scaling, label_thresholds, with_same_labels
-from ....train.evaluation.metrics import LabelIds, as_matrix, f1_scores
+from .calibration import Calibration
+from .fitting import LogitArray, fit_scaling, label_thresholds, with_same_labels
+from .metrics import LabelIds, as_matrix, f1_scores
 
 
 def calibrate_last(
