@@ -1,6 +1,7 @@
 """Keeps the benchmark working. Nothing here asserts a speed."""
 
 import json
+import math
 import os
 import subprocess
 import sys
@@ -14,6 +15,7 @@ from pragmax.tools.speed import device_checks, stand_ins
 from pragmax.tools.speed.cases import CASES, Workload
 from pragmax.tools.speed.race import summarise
 from pragmax.tools.speed.reference import first_states
+from pragmax.tools.speed.torch_backend import TorchBackend
 
 import samples
 
@@ -88,6 +90,18 @@ def test_the_self_test_says_how_many_times_as_fast_as_pytorch_we_are(
         assert theirs["ratio"] == pytest.approx(
             ours["posts_per_second"] / theirs["posts_per_second"]
         )
+
+
+@pytest.mark.parametrize(("limit", "is_timed"), [(math.inf, True), (0, False)])
+def test_a_peer_that_compiles_too_long_is_timed_without_its_compiler(
+    tiny, tokenizer, monkeypatch, limit, is_timed
+):
+    monkeypatch.setattr("torch.compile", lambda model, **_: model)
+    posts = samples.encode(tokenizer, samples.raw_posts(16))
+    case = CASES["masking"]._replace(batch_size=4)
+    workload = Workload(case, str(tiny), "float32", [], posts, 1, 2, True, compile_limit=limit)
+    ways = TorchBackend(workload).warm_up()["ways"]
+    assert ("sorted" in ways, "sorted, compiled" in ways) == (True, is_timed)
 
 
 def test_the_self_tests_reference_is_pytorchs_roberta(tiny, tokenizer):

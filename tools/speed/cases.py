@@ -2,6 +2,7 @@
 
 import dataclasses
 import importlib.util
+import math
 import sys
 import time
 from collections.abc import Callable, Sequence
@@ -18,6 +19,7 @@ POOL_BATCHES = 50  # as many as transformers' `group_by_length` sorts at once
 
 
 OURS, OURS_FAST = "pragmax", "pragmax --fast"
+COMPILED = "sorted, compiled"
 PEERS = ("padded", "sorted", "onnxruntime", "openvino")  # the last two only predict
 
 
@@ -51,6 +53,7 @@ class Workload:
     compile_peer: bool
     peers: Sequence[str] = PEERS
     fast: bool = False  # whether `predict --fast` is timed too
+    compile_limit: float = math.inf  # seconds, for the peer
     matmul_seconds: float = 2
     matmul_rows: int = 0  # our side chooses, for its device
 

@@ -19,13 +19,13 @@ from ...input_pipeline.storage.outputs import write_json
 from ...input_pipeline.text.tokenizer import Tokenizer
 from ..scale.targets import peak_flops
 from . import device_checks, stand_ins
-from .cases import CASES, MAX_LENGTH, POOL_BATCHES, Workload
+from .cases import CASES, COMPILED, MAX_LENGTH, POOL_BATCHES, Workload
 from .race import Sides, new_sides, race
 
 log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
-_SECONDS = 8 * 60
+_SECONDS, _COMPILE_SECONDS = 8 * 60, 90
 _BATCH_SIZES = {"masking": 512, "predict": 1024, "surrogate": 512, "finetune32": 256}
 _TOY_BATCH, _TOY_POSTS, _POSTS = 4, 200, 60_000
 
@@ -84,6 +84,7 @@ def _workload(name: str, model: Path, texts: list[str], posts: Posts, *, is_toy:
         turns=1 if is_toy else 3,
         steps_a_turn=1 if is_toy else 8,
         compile_peer=not is_toy,
+        compile_limit=_COMPILE_SECONDS,
         peers=("sorted",),
         matmul_seconds=0.01 if is_toy else 0.5,
     )
@@ -110,6 +111,8 @@ def _summary(report: dict[str, Any]) -> str:
         ours, *peers = result["ways"].values()
         share = f", at {ours['peak_share']:.0%} of peak" if ours["peak_share"] else ""
         ratio = f", {min(peer['ratio'] for peer in peers):.2f} times PyTorch" if peers else ""
+        if peers and not (report["toy_size"] or COMPILED in result["ways"]):
+            ratio += " without its compiler, which took too long"
         lines.append(f"{name}: {ours['posts_per_second']:,.0f} posts a second{ratio}{share}")
     if report["toy_size"]:
         lines.append("JAX found no GPU or TPU. The model was tiny, so the speeds mean nothing.")

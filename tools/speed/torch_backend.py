@@ -9,6 +9,7 @@ import transformers
 
 from ...train.model_io.hub import find_model
 from .cases import (
+    COMPILED,
     MAX_LENGTH,
     PEER_MATMUL,
     PRODUCTS_AT_ONCE,
@@ -17,7 +18,7 @@ from .cases import (
     repeat_products,
 )
 
-FIXED, BY_BATCH, SORTED, COMPILED = "padded to 64", "padded by batch", "sorted", "sorted, compiled"
+FIXED, BY_BATCH, SORTED = "padded to 64", "padded by batch", "sorted"
 
 
 class _Batch(NamedTuple):
@@ -43,7 +44,7 @@ class TorchBackend:
             auto = transformers.AutoModelForSequenceClassification
             head = {"num_labels": case.labels, "ignore_mismatched_sizes": True}
         model = auto.from_pretrained(folder, **head)
-        if self._device == "cuda":  # or the compiler pads it, and compiles anew for every length
+        if self._device == "cuda":  # its matrix units want it so; a compiler would pad each call
             model.resize_token_embeddings(pad_to_multiple_of=64, mean_resizing=False)
         self._model = model.to(self._device).train(bool(case.objective))
         self._compiled = torch.compile(model, dynamic=True) if workload.compile_peer else None
@@ -66,10 +67,7 @@ class TorchBackend:
             self._run(SORTED, max(self._batches(SORTED), key=lambda batch: batch.tokens))
         on_gpu = self._device == "cuda"
         peak = torch.cuda.max_memory_allocated() if on_gpu else peak_host_bytes()
-        start = time.perf_counter()
-        for batch in self._batches(COMPILED):  # any new length may compile again
-            self._run(COMPILED, batch)
-        seconds = time.perf_counter() - start if self._workload.compile_peer else 0.0
+        seconds = self._compile() if self._workload.compile_peer else 0.0
         for way in self._turns if on_gpu else ():  # kernels are chosen once for each shape
             for batch in self._batches(way):
                 self._run(way, batch)
@@ -98,6 +96,16 @@ class TorchBackend:
         if way not in (FIXED, BY_BATCH):  # a turn of long posts counts for more than one of short
             return sum(batch.tokens for batch in batches) / self._workload.posts.lengths.mean()
         return sum(batch.posts for batch in batches)
+
+    def _compile(self) -> float:
+        """Its seconds. Any new length may compile again, so past the limit that way is dropped."""
+        start = time.perf_counter()
+        for batch in self._batches(COMPILED):
+            if time.perf_counter() - start > self._workload.compile_limit:
+                del self._turns[COMPILED]
+                break
+            self._run(COMPILED, batch)
+        return time.perf_counter() - start
 
     def _arrays(self, batch: _Batch) -> dict[str, np.ndarray]:
         return {name: batch.inputs[name].numpy() for name in ("input_ids", "attention_mask")}
