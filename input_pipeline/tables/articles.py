@@ -1,15 +1,19 @@
 """Reads a table of articles as a table of their paragraphs."""
 
 import dataclasses
+import itertools
+import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Self
 
 from ..text.paragraphs import paragraphs, parts
+from .markup import from_html
 from .rows import Row, distinct
 from .streams import suffix_of
 from .table import Table
 
 _NUMBERS = ("article_number", "paragraph_number")
+_BLOCK_TAG, _LINE_BREAK_TAG = re.compile(r"(?i)</(p|div|li|h\d)>"), re.compile(r"(?i)<br ?/?>")
 _FEW_TOO_LONG = 0.1  # of the rows. Any table of paragraphs has some, and should keep its rows.
 
 
@@ -18,17 +22,23 @@ class Paragraphs(Table):
     """Each row has its article's cells, with one paragraph in place of the text."""
 
     articles: Table
+    first_number: int
     fits: Callable[[str], bool]  # whether the model reads all of a text
 
     @classmethod
-    def of_articles(cls, articles: Table, fits: Callable[[str], bool]) -> Self:
-        return cls(**vars(articles), articles=articles, fits=fits)
+    def of_each(cls, tables: Sequence[Table], fits: Callable[[str], bool]) -> list[Self]:
+        """The articles are numbered through all the tables."""
+        counts = (sum(1 for _ in _articles(table)) for table in tables[:-1])
+        return [
+            cls(**vars(table), articles=table, first_number=first, fits=fits)
+            for table, first in zip(tables, itertools.accumulate(counts, initial=1), strict=True)
+        ]
 
     def rows(self) -> Iterator[Row]:
         """An article without a text keeps its row."""
         column, names = self.text_column, distinct([*self.columns, *_NUMBERS])[-len(_NUMBERS) :]
-        for article, row in enumerate(_articles(self.articles), start=1):
-            whole = paragraphs(row.text(column))
+        for article, row in enumerate(_articles(self.articles), self.first_number):
+            whole = _paragraphs_in(row, column)
             texts = [part for paragraph in whole for part in parts(paragraph, self.fits)]
             for number, text in list(enumerate(texts, start=1)) or [(None, "")]:
                 numbers = dict(zip(names, (article, number), strict=True))
@@ -39,16 +49,26 @@ def hold_articles(tables: Sequence[Table], fits: Callable[[str], bool]) -> bool:
     """They do if any text has several paragraphs, or if many are too long for the model."""
     texts = too_long = 0
     for table in tables:
-        lines = [row.text(table.text_column) for row in table.rows()]
+        column = table.text_column
         if _is_prose(table):
-            filled = "\n".join(map(str.strip, lines)).strip()
-            if paragraphs(filled) != filled.splitlines():
+            (whole,) = _articles(table)
+            lines = [line.strip() for line in whole.text(column).strip().splitlines()]
+            if _paragraphs_in(whole, column) != lines:
                 return True
-        for text in filter(str.strip, lines):
-            if len(paragraphs(text)) > 1:
+        for row in table.rows():
+            if len(found := _paragraphs_in(row, column)) > 1:
                 return True
-            texts, too_long = texts + 1, too_long + (not fits(text))
+            texts, too_long = texts + len(found), too_long + (not all(map(fits, found)))
     return too_long > _FEW_TOO_LONG * texts
+
+
+def _paragraphs_in(row: Row, column: str) -> list[str]:
+    """Among the blocks of HTML, only tags break a line."""
+    text, typed = row.text(column), row.cells.get(column)
+    if isinstance(typed, str) and _BLOCK_TAG.search(typed):
+        lines = from_html(" ".join(typed.split()), {}).splitlines()
+        return list(filter(None, map(str.strip, lines)))
+    return paragraphs(from_html(text, {}) if _LINE_BREAK_TAG.search(text) else text)
 
 
 def _is_prose(table: Table) -> bool:

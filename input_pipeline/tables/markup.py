@@ -14,7 +14,18 @@ from .rows import Record, as_text, lookup
 from .tweets import objects
 
 _HANDLE = "@user"  # for a handle that the normaliser could not tell from the words around it
-_BREAKS = {"br", "p", "li", "blockquote", "pre", "div", "tr", "td", *(f"h{n}" for n in range(1, 7))}
+_BREAKS = {
+    "br",
+    "p",
+    "li",
+    "blockquote",
+    "pre",
+    "div",
+    "figcaption",
+    "tr",
+    "td",
+    *(f"h{n}" for n in range(1, 7)),
+}
 # Only what nobody types for its own sake. A Markdown parser would also eat `-_-`, `>:(` and `f*ck`.
 _MARKDOWN = [
     re.compile(pattern).sub
@@ -50,14 +61,17 @@ class _VisibleText(html.parser.HTMLParser):
         super().__init__()
         self.pieces: list[str] = []
         self._link: tuple[int, str] | None = None  # its first piece, and its address
+        self._is_code = False
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        self._is_code = tag in self.CDATA_CONTENT_ELEMENTS
         if tag == "a":
             self._link = len(self.pieces), dict(attrs).get("href") or ""
         elif tag in _BREAKS:
             self.pieces.append("\n")
 
     def handle_endtag(self, tag: str) -> None:
+        self._is_code = False
         if tag == "a" and self._link:
             (first, address), self._link = self._link, None
             shown = "".join(self.pieces[first:]).rstrip(".…")
@@ -67,7 +81,8 @@ class _VisibleText(html.parser.HTMLParser):
             self.pieces.append("\n")
 
     def handle_data(self, data: str) -> None:
-        self.pieces.append(data)
+        if not self._is_code:
+            self.pieces.append(data)
 
 
 def from_reddit(text: Any, post: Record) -> str:

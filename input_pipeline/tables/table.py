@@ -27,6 +27,8 @@ _BINARY = (*workbooks.SUFFIXES, *statistical.SUFFIXES, ".parquet")
 SUFFIXES = (".txt", *streams.DELIMITED, *streams.JSON, *_BINARY)
 ARCHIVES = (".zip", ".js")  # these are read only if they are named, and not with their folder
 MAX_TEXT = 100_000  # characters
+# Taken only if they are the wordiest, since such a column often holds ids.
+_ARTICLE_COLUMNS = ("article", "article_text", "maintext", "story", "paragraph")
 _SAMPLE = 200  # the rows from which the columns are learned
 
 
@@ -199,7 +201,10 @@ class Table:
         }
         place = headers.wordiest([*cells.values()])
         wordiest = None if place is None else self.columns[place]
-        if wordiest and all(map(str.isdecimal, named)):
+        is_of_articles = fold_header(wordiest or "") in _ARTICLE_COLUMNS and not self.find(
+            TEXT_COLUMNS
+        )
+        if wordiest and (is_of_articles or all(map(str.isdecimal, named))):
             return wordiest
         column = self.find(("full_text", "text")) or self.require(TEXT_COLUMNS, "text")
         filled, others = cells[column], cells[wordiest] if wordiest else []

@@ -8,6 +8,7 @@ _CLOSING = r"[.!?…。！？][\"'”’»)\]]*"
 _CLOSED = re.compile(rf"{_CLOSING}\Z")
 _CUTS = (
     re.compile(rf"(?<!\b[A-Z])(?<!\b[A-Z][a-z])(?<!\bMrs){_CLOSING}\s+(?![a-z\s])"),  # not `Dr. Li`
+    re.compile(r"(?<=[a-z]{2})[.!?](?=[A-Z][a-z])"),  # as scrapers join paragraphs
     re.compile(r"\s+"),
     re.compile("."),
 )
@@ -17,10 +18,13 @@ _FULL_LINE = 0.75  # of the longest
 
 def paragraphs(text: str) -> list[str]:
     """An empty line ends one, and so does any line break unless the lines were wrapped."""
-    found = []
-    for is_filled, block in itertools.groupby(map(str.strip, text.splitlines()), bool):
-        if is_filled:
-            found += _unwrapped(lines) if _are_wrapped(lines := list(block)) else lines
+    lines = [line.rstrip() for line in text.splitlines()]
+    width, found = _wrapping_width(lines), []
+    for before, line in itertools.pairwise(["", *lines]):
+        if line and width and _runs_on(before, line, width):
+            found[-1] += f" {line.strip()}"
+        elif line:
+            found.append(line.strip())
     return found
 
 
@@ -34,23 +38,19 @@ def parts(paragraph: str, fits: Callable[[str], bool]) -> list[str]:
     return [part for half in halves for part in parts(half, fits)]
 
 
-def _are_wrapped(lines: Sequence[str]) -> bool:
-    """Then lines run nearly to one width, and all but the last may stop inside a sentence."""
-    width = max(map(len, lines))
-    broken = sum(
-        len(line) >= _FULL_LINE * width and not _CLOSED.search(line) for line in lines[:-1]
-    )
-    is_closed = bool(_CLOSED.search(lines[-1]))  # unlike a list of posts without full stops
-    return is_closed and _NARROWEST <= width <= _WIDEST and 2 * broken >= len(lines) - 1
+def _wrapping_width(lines: Sequence[str]) -> int | None:
+    """Wrapped lines run nearly to one width, and mostly stop inside a sentence."""
+    width = max((len(line) for line in lines if " " in line), default=0)  # a link cannot wrap
+    followed = [before for before, line in itertools.pairwise(lines) if before and line]
+    broken = sum(len(line) >= _FULL_LINE * width and not _CLOSED.search(line) for line in followed)
+    is_prose = any(map(_CLOSED.search, lines))  # unlike a list of posts without full stops
+    is_wrapped = is_prose and _NARROWEST <= width <= _WIDEST and 2 * broken >= len(followed)
+    return width if is_wrapped else None
 
 
-def _unwrapped(lines: Sequence[str]) -> list[str]:
-    """A paragraph ends at a short line, or at a full stop that has room after it for more."""
-    width, found = max(map(len, lines)), [lines[0]]
-    for before, line in itertools.pairwise(lines):
-        has_room = len(before) + len(line.split()[0]) < width
-        if len(before) < _FULL_LINE * width or (has_room and _CLOSED.search(before)):
-            found.append(line)
-        else:
-            found[-1] += f" {line}"
-    return found
+def _runs_on(before: str, line: str, width: int) -> bool:
+    """Not after a short line, or a full stop with room after it, or where the indent grows."""
+    indents = [len(it) - len(it.lstrip()) for it in (before, line)]
+    has_room = len(before) + len(line.split()[0]) < width
+    is_last = len(before) < _FULL_LINE * width or (has_room and _CLOSED.search(before))
+    return not is_last and indents[1] <= indents[0]

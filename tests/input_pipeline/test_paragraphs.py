@@ -22,6 +22,16 @@ def test_an_article_has_the_same_paragraphs_however_it_was_saved(between, width)
     assert paragraphs(f"\n{saved}\n") == ARTICLE
 
 
+def test_full_lines_join_within_a_paragraph_and_an_indent_begins_one():
+    lines = [
+        "    They came to the hall on a cold night and they",
+        "waited there until the doors were opened at last.",
+    ]
+    assert paragraphs("\n".join(lines * 2)) == [" ".join(lines).strip()] * 2
+    spaced = [*lines, "", "They had all been waiting since the early morning.", "We saw them."]
+    assert paragraphs("\n".join(spaced))[1:] == [" ".join(spaced[3:])]
+
+
 def test_a_list_of_posts_without_full_stops_is_not_joined():
     posts = [f"post number {n} is about as long as all of the others" for n in range(5)]
     assert paragraphs("\n".join(posts)) == posts

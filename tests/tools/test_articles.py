@@ -59,13 +59,30 @@ def test_a_folder_of_wrapped_text_files_is_read_as_articles(predicted, tmp_path)
     (folder := tmp_path / "news").mkdir()
     (folder / "a.txt").write_text("\n\n".join(textwrap.fill(it, 50) for it in story))
     (folder / "b.txt").write_text("\n".join(TEXTS[:2]))
-    found = [(row["file"], row["paragraph_number"], row["text"]) for row in predicted(folder)]
-    assert found == [
-        ("a", "1", story[0]),
-        ("a", "2", story[1]),
-        ("b", "1", TEXTS[0]),
-        ("b", "2", TEXTS[1]),
+    found = [
+        (row["article_number"], row["paragraph_number"], row["text"]) for row in predicted(folder)
     ]
+    assert found == [
+        ("1", "1", story[0]),
+        ("1", "2", story[1]),
+        ("2", "1", TEXTS[0]),
+        ("2", "2", TEXTS[1]),
+    ]
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        "<article>\n<h1>{}</h1><script>let a = 1;</script>\n<p class='x'>{}</p></article>",
+        "<div><P>{}</P>\n\n<ul><li>{}</li></ul></div>",
+        "{}<br><br />{}",
+    ],
+)
+def test_html_is_read_as_a_browser_shows_it(predicted, tmp_path, page):
+    typed = [text.replace(" ", "\n", "</" in page) for text in TEXTS[:2]]
+    table = [("Title", "Article"), ("Cold nights", page.format(*typed))]
+    rows = predicted(samples.write_csv(tmp_path / "pages.csv", table))
+    assert [row["Article"] for row in rows] == TEXTS[:2]
 
 
 def test_an_article_without_line_breaks_is_read_to_its_end(pragmax, detector, predicted, tmp_path):

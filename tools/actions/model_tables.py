@@ -119,7 +119,7 @@ def by_paragraph(tables: list[Table], predictor: "Predictor", asked: bool | None
         return tables
     if model.metadata.paired:
         raise InputError(f"{model.name} reads pairs of texts; leave out --paragraphs")
-    return [Paragraphs.of_articles(table, fits) for table in tables]
+    return [*Paragraphs.of_each(tables, fits)]
 
 
 def labelled_for(

@@ -8,8 +8,10 @@ from typing import Any
 
 from ...flax_models.heads import HeadKind
 from ...input_pipeline.corpus.tone import TOPIC
+from ..evaluation.pcl_scores import TASK_SCORES
 from ..model_io.metadata import ModelMetadata
-from .pcl_card import pcl_scores, pcl_terms
+from ..model_io.pcl_record import SCORES, last_learned_pcl
+from . import pcl_card
 
 _LABELS_SHOWN = 50
 
@@ -103,6 +105,10 @@ def model_card(
         usage += _CLIP.format(*metadata.rating_range)
     base_model = _hub_name(metadata.base_model, metadata.base_commit)
     example = '"stuck on the bridge again 😩"'
+    labels, give, source = _labels(metadata.labels, cues), "raw posts", "what people post, their"
+    if metadata.labels and last_learned_pcl(metadata):
+        summary, example = pcl_card.SUMMARY, pcl_card.EXAMPLE
+        labels, give, source = pcl_card.labels(metadata.labels), "single paragraphs", "news, its"
     if metadata.paired:
         example = f'{{"text": {example}, "text_pair": "traffic"}}'
     notes = _thresholds(metadata)
@@ -113,24 +119,24 @@ def model_card(
         f"---\nlibrary_name: transformers\npipeline_tag: {task}\ntags: [pragmax]\n---",
         f"# {_plain(name)}",
         f"{summary}, made with pragmax from {base_model}.",
-        *pcl_terms(metadata),
+        *pcl_card.terms(metadata),
         f"```python\n{usage.format(name=json.dumps(name), example=example)}\n```",
         *([_NO_PIPELINE] if has_decoder else []),
         *_question(metadata),
         *_embeddings(name, metadata, embeds),
         *([_ONNX] if onnx else []),
         *_for_few_labels(name, cues),
-        *_labels(metadata.labels, cues),
+        *labels,
         *notes,
-        *pcl_scores(metadata),
+        *pcl_card.scores(metadata),
         *_training(metadata.history),
         "## Text",
-        "Give it raw posts. Its tokenizer cleans them as in training: mentions become `USER`, "
+        f"Give it {give}. Its tokenizer cleans them as in training: mentions become `USER`, "
         "links `URL`, a leading `RT USER:` goes, emoji get spaces, and HTML entities are decoded. "
         f"It reads up to {metadata.max_length} tokens a post.",
         *_hidden(metadata.hidden_cues),
         "## Limits",
-        "It has learned from what people post, their biases included. A dev score holds for data "
+        f"It has learned from {source} biases included. A dev score holds for data "
         "like its own, and is optimistic where dev chose the step. The terms of the base model and "
         "of the data still apply. It holds no text of a post. `seen_rows.npz` has a hash of each "
         "post that it learned from, by which someone who has a post can tell whether it was one "
@@ -246,6 +252,10 @@ def _hub_name(name: str, commit: str | None) -> str:
 
 
 def _scores(stage: dict[str, Any]) -> str:
+    if scores := stage.get(SCORES):
+        return ", ".join(
+            f"{TASK_SCORES[it]} {scores[it][0]:.3f}" for it in TASK_SCORES if it in scores
+        )
     if held_out := stage.get("held_out"):
         key, name = ("pearson", "Pearson") if "pearson" in held_out else ("macro_f1", "macro-F1")
         low, high = held_out[f"{key}_interval"]

@@ -17,10 +17,13 @@ def has_learned_pcl(metadata: ModelMetadata) -> bool:
     return any(stage.get("data") in PCL_TASKS for stage in metadata.history)
 
 
+def last_learned_pcl(metadata: ModelMetadata) -> bool:
+    return any(stage.get("data") in PCL_TASKS for stage in metadata.history[-1:])
+
+
 def is_pcl_detector(model: ModelFolder | Ensemble) -> bool:
-    if model.members:
-        return all(map(is_pcl_detector, model.members))
-    return any(stage.get("data") in PCL_TASKS for stage in model.metadata.history[-1:])
+    members = model.members
+    return all(map(is_pcl_detector, members)) if members else last_learned_pcl(model.metadata)
 
 
 def record_scores(folder: PathLike, split: str, scores: Mapping[str, Sequence[float]]) -> None:

@@ -123,6 +123,7 @@ def test_train_gives_the_thresholds_of_reproduce_and_an_export_tells_scores_and_
         pragmax("export", model, "--out", exported := tmp_path / f"exported-{model.name}")
         card = (exported / "README.md").read_text()
         assert "For research only" in card
+        assert "- `compassion`: flowery words stir pity." in card
         for name, title in TASK_SCORES.items():
             value, low = float(row[name]), float(row[f"{name}_low"])
             assert f"| {title} | {value:.3f} ({low:.3f} to " in card
