@@ -28,7 +28,7 @@ class Paragraphs(Table):
     @classmethod
     def of_each(cls, tables: Sequence[Table], fits: Callable[[str], bool]) -> list[Self]:
         """The articles are numbered through all the tables."""
-        counts = (sum(1 for _ in _articles(table)) for table in tables[:-1])
+        counts = (sum(not row.is_blank for row in _articles(table)) for table in tables[:-1])
         return [
             cls(**vars(table), articles=table, first_number=first, fits=fits)
             for table, first in zip(tables, itertools.accumulate(counts, initial=1), strict=True)
@@ -37,7 +37,9 @@ class Paragraphs(Table):
     def rows(self) -> Iterator[Row]:
         """An article without a text keeps its row."""
         column, names = self.text_column, distinct([*self.columns, *_NUMBERS])[-len(_NUMBERS) :]
-        for article, row in enumerate(_articles(self.articles), self.first_number):
+        article_numbers = itertools.count(self.first_number)
+        for row in _articles(self.articles):
+            article = None if row.is_blank else next(article_numbers)
             whole = _paragraphs_in(row, column)
             texts = [part for paragraph in whole for part in parts(paragraph, self.fits)]
             for number, text in list(enumerate(texts, start=1)) or [(None, "")]:

@@ -190,5 +190,6 @@ class Text:
 
 def _ends_lines_in_cr(start: str) -> bool:
     """As old Macs do. In any other file, a lone carriage return is part of a post."""
-    endings = re.findall(r"\r*\n|\r", re.sub(r'(?<![^,;\t\r\n])"[^"]*"', "", start))
+    unquoted = re.sub(r'(?<![^,;\t\r\n])"(?:[^"]+|"")*+"', "", start)
+    endings = re.findall(r"\r*\n|\r", unquoted)
     return 2 * endings.count("\r") > len(endings) and "\r" in (endings[0], endings[-1])

@@ -54,6 +54,15 @@ def test_each_paragraph_of_an_article_gets_the_answer_that_it_gets_alone(predict
     assert places[3:7] == [("0", "1", "4"), ("1", "2", ""), ("2", "3", "1"), ("2", "3", "2")]
 
 
+def test_an_old_macs_table_with_quotations_and_an_empty_row_is_read_alike(predicted, tmp_path):
+    article = '"He said ""no"".\n\nThey left.\n\nWe stayed."'
+    (tmp_path / "mac.csv").write_bytes(f"id,text\r7,{article}\r,\r8,{article}\r".encode())
+    rows = [row for row in predicted(tmp_path / "mac.csv") if row["text"]]
+    texts = 'He said "no".', "They left.", "We stayed."
+    found = [(row["article_number"], row["text"]) for row in rows]
+    assert found == [(number, text) for number in "12" for text in texts]
+
+
 def test_a_folder_of_wrapped_text_files_is_read_as_articles(predicted, tmp_path):
     story = ["We met on a day when the rain had stopped at last, and sat down."] * 2
     (folder := tmp_path / "news").mkdir()
