@@ -78,22 +78,22 @@ def test_several_labels_are_learned_predicted_and_exported(pragmax, tiny, tmp_pa
     pragmax("finetune", path, "--init", tiny, "--out", run, "--learning-rate=3e-3", *flags)
     pragmax("predict", run, path, "--out", tmp_path / "b.csv")
     written = samples.read_csv(tmp_path / "b.csv")
-    right = [
-        row["prediction"] == ";".join(sorted(it)) for row, it in zip(written, sets, strict=True)
-    ]
+
+    def cell(labels):
+        return ";".join(sorted(labels)) or "(none)"
+
+    right = [row["prediction"] == cell(it) for row, it in zip(written, sets, strict=True)]
     assert np.mean(right) > 0.9
 
     assert "PyTorch agrees" in pragmax("export", run, "--out", exported).out
     classify = transformers.pipeline("text-classification", model=str(exported), top_k=None)
     for row, theirs in zip(written, classify([row["text"] for row in written]), strict=True):
-        assert row["prediction"] == ";".join(
-            sorted(it["label"] for it in theirs if it["score"] >= 0.5)
-        )
+        assert row["prediction"] == cell(it["label"] for it in theirs if it["score"] >= 0.5)
     card = (exported / "README.md").read_text(encoding="utf-8")
     example = card.split("```python")[1].split("```")[0].replace('"exported"', repr(str(exported)))
     for row in {row["prediction"]: row for row in written}.values():
         exec(example.replace("stuck on the bridge again 😩", row["text"]), names := {})
-        assert ";".join(sorted(names["labels"])) == row["prediction"]
+        assert cell(names["labels"]) == row["prediction"]
 
 
 @pytest.mark.parametrize(

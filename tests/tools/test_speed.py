@@ -99,7 +99,9 @@ def test_a_peer_that_compiles_too_long_is_timed_without_its_compiler(
     monkeypatch.setattr("torch.compile", lambda model, **_: model)
     posts = samples.encode(tokenizer, samples.raw_posts(16))
     case = CASES["masking"]._replace(batch_size=4)
-    workload = Workload(case, str(tiny), "float32", [], posts, 1, 2, True, compile_limit=limit)
+    workload = Workload(
+        case, str(tiny), "float32", [], posts, 1, 2, True, compile_limit=limit, matmul_rows=1
+    )
     ways = TorchBackend(workload).warm_up()["ways"]
     assert ("sorted" in ways, "sorted, compiled" in ways) == (True, is_timed)
 

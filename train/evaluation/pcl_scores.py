@@ -52,8 +52,9 @@ def task_scores(
 
     scores = {"task_a_f1": score([PCL])} if PCL in labels else {}
     if KINDS[0] in labels:
+        has_kind = truth[:, [labels.index(kind) for kind in KINDS]].any(axis=-1)
         scores["task_b_f1"] = score(KINDS)
-        scores["task_b_f1_positives"] = score(KINDS, np.flatnonzero(truth.any(axis=-1)))
+        scores["task_b_f1_positives"] = score(KINDS, np.flatnonzero(has_kind))
         scores |= {kind: score([kind]) for kind in KINDS}
     return scores
 
