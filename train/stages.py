@@ -29,7 +29,7 @@ from .datasets import open_dataset
 from .evaluation.fitting import with_same_labels
 from .evaluation.metrics import as_matrix
 from .evaluation.pcl_scores import TASK_SCORES, task_scores, with_interval
-from .evaluation.pcl_thresholds import calibrate_for_f1, calibrate_last
+from .evaluation.pcl_thresholds import calibrator
 from .hardware import hosts
 from .hardware.devices import Devices, keeping_compilations
 from .inference.predictor import Predictor
@@ -240,7 +240,7 @@ def _calibrate(folder: PathLike, dataset: Dataset, train_config: TrainConfig) ->
     model, true = open_model(str(folder), unfinished=True), dataset.label_ids(dataset.dev)
     logits = Predictor(model, train_config.precision).all(dataset.dev)
     if train_config.data_task in PCL_TASKS:
-        calibrate = calibrate_for_f1 if train_config.expected_f1 else calibrate_last
+        calibrate = calibrator(expected_f1=train_config.expected_f1)
         calibration = calibrate(logits, true, True, model.metadata.thresholds)
     else:
         calibration = with_same_labels(model.metadata.calibration, logits, true)

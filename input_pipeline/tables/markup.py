@@ -15,15 +15,7 @@ from .tweets import objects
 
 _HANDLE = "@user"  # for a handle that the normaliser could not tell from the words around it
 _BREAKS = {
-    "br",
-    "p",
-    "li",
-    "blockquote",
-    "pre",
-    "div",
-    "figcaption",
-    "tr",
-    "td",
+    *("br", "p", "li", "blockquote", "pre", "div", "figcaption", "tr", "td"),
     *(f"h{n}" for n in range(1, 7)),
 }
 # Only what nobody types for its own sake. A Markdown parser would also eat `-_-`, `>:(` and `f*ck`.

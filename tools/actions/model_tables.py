@@ -19,6 +19,8 @@ from ...input_pipeline.tables.table import Table, refuse_unused_read_options
 
 if TYPE_CHECKING:
     from ...train.inference.predictor import Predictor
+    from ...train.model_io.ensemble import Ensemble
+    from ...train.model_io.folder import ModelFolder
     from ...train.model_io.metadata import ModelMetadata
 
 log = logging.getLogger(__name__)
@@ -108,17 +110,22 @@ def open_posts_for(
     return tables
 
 
-def by_paragraph(tables: list[Table], predictor: "Predictor", asked: bool | None) -> list[Table]:
+def by_paragraph(
+    tables: list[Table], model: "ModelFolder | Ensemble", asked: bool | None
+) -> list[Table]:
     """Unless it is `asked` for or against, only a model of paragraphs has articles split."""
-    from ...train.model_io.pcl_record import is_pcl_detector  # it needs JAX
+    from ...train.inference.predictor import length_check  # these need JAX
+    from ...train.model_io.pcl_record import is_pcl_detector
 
-    model, fits = predictor.folder, predictor.reads_whole
-    if asked is None and is_pcl_detector(model) and hold_articles(tables, fits):
-        log.info("these are articles, so each paragraph gets a row (see --no-paragraphs)")
-    elif not asked:
+    if not (is_pcl_detector(model) if asked is None else asked):
         return tables
     if model.metadata.paired:
         raise InputError(f"{model.name} reads pairs of texts; leave out --paragraphs")
+    fits = length_check(model)
+    if not asked:
+        if not hold_articles(tables, fits):
+            return tables
+        log.info("these are articles, so each paragraph gets a row (see --no-paragraphs)")
     return [*Paragraphs.of_each(tables, fits)]
 
 

@@ -90,16 +90,16 @@ def _predict(file: "PathLike", arguments: argparse.Namespace, fields: Sequence[s
     pair_column, *_ = (
         model_tables.pair_column(model.metadata, it, arguments.pair_column) for it in tables
     )
-    precision_is_set = arguments.precision != "auto"
-    predictor = Predictor(model, arguments.precision if precision_is_set else "float32")
-    predictor.check_pairs(bool(pair_column))
-    tables = model_tables.by_paragraph(tables, predictor, arguments.paragraphs)
+    tables = model_tables.by_paragraph(tables, model, arguments.paragraphs)
     table = tables[0]
     surveys, counts = zip(*(each.survey() for each in tables), strict=True)
     columns = joined_columns(surveys) | {name: {str} for name in path_cells(tables)[id(table)]}
     total = sum(counts)
     if out != _STANDARD:
         check_writable(out, total)
+    precision_is_set = arguments.precision != "auto"
+    predictor = Predictor(model, arguments.precision if precision_is_set else "float32")
+    predictor.check_pairs(bool(pair_column))
     added = added_columns(predictor, explained=arguments.explain)
     if taken := [column for column in added if column in columns]:
         raise InputError(f"{table.path} already has a column {taken[0]!r}; rename or remove it")

@@ -6,8 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from .calibration import Calibration
-from .fitting import LogitArray, fit_scaling, label_thresholds, with_same_labels
+from .fitting import Calibrator, LogitArray, fit_scaling, label_thresholds, with_same_labels
 from .metrics import LabelIds, as_matrix, f1_scores
+
+
+def calibrator(*, expected_f1: bool) -> Calibrator:
+    """The one choice for `train` and `reproduce`, so that their thresholds agree."""
+    return calibrate_for_f1 if expected_f1 else calibrate_last
 
 
 def calibrate_last(

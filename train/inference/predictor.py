@@ -58,9 +58,6 @@ class Predictor:
         if given and self.folder.metadata.history and not self.folder.metadata.paired:
             raise InputError(f"{self.folder.name} learned from single texts; give it no pairs")
 
-    def reads_whole(self, text: str) -> bool:
-        return not any(encoder.encode([text], None)[1] for encoder in self.encoders)
-
     def on_examples(
         self, examples: Sequence[Example], *, clip: bool = True
     ) -> Float[np.ndarray, "posts labels"]:
@@ -116,6 +113,12 @@ class Predictor:
             None if is_empty else [self.labels[label] for label in answer]
             for answer, is_empty in zip(answers, empty.tolist(), strict=True)
         ]
+
+
+def length_check(folder: ModelFolder | Ensemble) -> Callable[[str], bool]:
+    """Tells whether the model reads all of a text. It loads no weights."""
+    encoders = [_text_encoder(model) for model in _models_in(folder)]
+    return lambda text: not any(encoder.encode([text], None)[1] for encoder in encoders)
 
 
 def _models_in(folder: ModelFolder | Ensemble) -> Iterator[ModelFolder]:

@@ -20,7 +20,7 @@ from ....input_pipeline.storage.paths import PathLike, children, link_or_copy, r
 from ....input_pipeline.tasks.pcl import KINDS, OFFICIAL, PCL, read_unlabelled
 from ....train.evaluation.calibration import Calibration
 from ....train.evaluation.pcl_scores import task_scores
-from ....train.evaluation.pcl_thresholds import calibrate_for_f1, calibrate_last
+from ....train.evaluation.pcl_thresholds import calibrate_last, calibrator
 from ....train.model_io.ensemble import Ensemble, open_model, update_metadata
 from ....train.model_io.pcl_record import record_scores
 from ....train.run.workdir import other_release
@@ -159,7 +159,7 @@ class Experiment:
         tuning = TuningData(
             held_out, [members.logits(member, held_out.examples) for member in team]
         )
-        calibrate = calibrate_for_f1 if train_config.expected_f1 else calibrate_last
+        calibrate = calibrator(expected_f1=train_config.expected_f1)
         remove(place)
         if len(team) > 1:
             threshold = None if system.method == "vote" else train_config.threshold
@@ -174,7 +174,7 @@ class Experiment:
 
     def _scorer(self, team: Sequence[Member], place: PathLike) -> Scorer:
         members, model = self._members, open_model(str(place))
-        labelled = members.labelled(members.train_config(team[0]).data_task)
+        labelled = members.labelled_for(members.train_config(team[0]))
 
         def logits(rows: Sequence[Example]) -> np.ndarray:
             """Those of `predict`, from the members' kept ones."""
